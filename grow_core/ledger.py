@@ -7,9 +7,9 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime, timezone
 from functools import lru_cache
 from pathlib import Path
+from time import gmtime, strftime
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -75,7 +75,7 @@ class Ledger:
         word = to_word(self._key, text)
         entry = self.find(word)
         if entry is None:
-            self._record({word: Entry(text, datetime.now(timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ"))})
+            self._record({word: Entry(text, strftime("%Y-%m-%dT%H:%M:%SZ", gmtime()))})
         elif entry.text != text:
             raise GrowError("This message has the same fingerprint as an earlier one. Change a character.")
         return word
