@@ -1,0 +1,49 @@
+# Each target does its own set-up, under .venv and .cache. COMFYUI_DIR selects your own ComfyUI.
+PYTHON ?= python3
+BIN := .venv/bin
+PACK := $(wildcard __init__.py nodes)
+
+.PHONY: test lint types demo bench host browser
+
+test: lint types host browser
+	$(BIN)/python -m pytest $(ARGS)
+
+lint: .venv/.has-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+
+# mypy sees the source through links, so that the pack has an importable name and `nodes` is not ours.
+types: .venv/.has-dev
+	@mkdir -p .cache/types/pack
+	@ln -sf $(addprefix ../../../,$(PACK) grow_core) .cache/types/pack/
+	@ln -sf ../../grow_core ../../benchmarks .cache/types/
+	cd .cache/types && ../../$(BIN)/mypy --config-file ../../pyproject.toml $(addprefix pack/,$(PACK)) grow_core benchmarks
+
+demo: host
+	CHECKPOINT="$(CHECKPOINT)" $(BIN)/python -m tests.host.demo
+
+ifneq ($(filter bench,$(MAKECMDGOALS)),)
+ifeq ($(PICTURES),)
+$(error Name a folder of pictures: make bench PICTURES=path)
+endif
+endif
+
+bench: .venv/.has-bench host
+	$(BIN)/python -m benchmarks "$(PICTURES)" $(ARGS)
+
+host: .venv/.has-host
+	$(BIN)/python -m tests.host.install
+
+browser: .venv/.has-host
+	@$(BIN)/python -m tests.host.browser
+
+.venv/bin/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.has-host: pyproject.toml | .venv/bin/python
+	$(BIN)/python -m pip install --quiet --editable ".[cli,host]"
+	@touch $@
+
+.venv/.has-dev .venv/.has-bench: .venv/.has-%: .venv/.has-host
+	$(BIN)/python -m pip install --quiet --editable ".[cli,host,$*]"
+	@touch $@
