@@ -54,15 +54,13 @@ def read_metadata(image: Image.Image, file: IO[bytes]) -> Metadata:
         orientation = image.getexif().get(_ORIENTATION, 1)
         if image.format == "TIFF":
             exif = _without(image.getexif(), *_TIFF_REWRITTEN, _TIFF_LAYERS).tobytes()
-    xmp = image.info.get("xmp") or image.info.get(_PNG_XMP) or b""
-    dpi = tuple(map(float, image.info.get("dpi", ())))
     return Metadata(
         format="JPEG" if image.format == "MPO" else str(image.format),
         orientation=orientation,
         exif=_as_bytes(exif),
-        xmp=_as_bytes(xmp),
+        xmp=_xmp(image),
         profile=image.info.get("icc_profile") or b"",
-        dpi=(dpi[0], dpi[1]) if len(dpi) == 2 and all(1 < value < 65536 for value in dpi) else None,
+        dpi=_dpi(image),
         blocks=tuple(_blocks(image, file)),
     )
 
@@ -72,9 +70,11 @@ def fit_metadata(metadata: Metadata, kind: str, grey: bool) -> tuple[Metadata, l
     same = kind == metadata.format
     blocks = tuple(block for block in metadata.blocks if same and block.data is not None)
     lost = [block.label for block in metadata.blocks if block not in blocks]
+    if not same and b"\xff\xd8\xff" in metadata.exif:  # a JPEG inside it, which Pillow does not rewrite
+        lost.append("the EXIF thumbnail")
     kept = replace(metadata if same else _upright(metadata), format=kind, blocks=blocks)
     if kind == "JPEG" and len(kept.exif) > _JPEG_SEGMENT_BYTES:
-        kept = replace(kept, exif=b"")
+        kept = replace(_upright(kept), exif=b"")
     if kind == "JPEG" and len(_JPEG_XMP + kept.xmp) > _JPEG_SEGMENT_BYTES:
         kept = replace(kept, xmp=b"")
     if kept.profile[16:20] != (b"GRAY" if grey else b"RGB "):  # the colour space in the ICC header
@@ -103,6 +103,20 @@ def save_options(metadata: Metadata) -> dict[str, Any]:
     else:
         options["xmp"] = metadata.xmp
     return {name: value for name, value in options.items() if value}
+
+
+def _dpi(image: Image.Image) -> tuple[float, float] | None:
+    if isinstance(image, JpegImagePlugin.JpegImageFile) and not image.info.get("jfif_unit"):
+        return None  # Pillow's figure is then a guess, or comes from the EXIF data, which is kept anyway
+    across, down = map(float, image.info.get("dpi", (0, 0)))
+    return (across, down) if 1 < across < 65536 and 1 < down < 65536 else None
+
+
+def _xmp(image: Image.Image) -> bytes:
+    if isinstance(image, JpegImagePlugin.JpegImageFile):
+        packets = (data for _, data in image.applist if data.startswith(_JPEG_XMP))
+        return next(packets, b"").removeprefix(_JPEG_XMP)
+    return _as_bytes(image.info.get("xmp") or image.info.get(_PNG_XMP) or b"")
 
 
 def _upright(metadata: Metadata) -> Metadata:

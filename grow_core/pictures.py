@@ -238,7 +238,7 @@ def _compose(picture: Picture, pixels: torch.Tensor, kind: str) -> Image.Image:
     image = to_image(pixels).convert("L") if picture.grey else to_image(pixels)
     if picture.alpha is not None and kind != "JPEG":
         image.putalpha(picture.alpha)
-    if (kind, image.mode) in (("WEBP", "L"), ("WEBP", "LA"), ("AVIF", "LA")):  # grey, but stored as colour
+    if picture.grey and kind in ("WEBP", "AVIF"):
         return image.convert("RGB" if picture.alpha is None else "RGBA")
     return image
 
@@ -250,6 +250,8 @@ def _pixel_notes(picture: Picture, image: Image.Image) -> list[str]:
         notes.append(f"The original has {picture.bits} bits a channel; this file has {bits}.")
     if picture.mode in ("P", "PA", "1"):
         notes.append("The original's palette is too small to hold a mark; this file has none.")
+    if picture.grey and image.mode in ("RGB", "RGBA"):
+        notes.append("The original is greyscale; this file looks the same, but is stored as RGB.")
     if picture.mode in ("CMYK", "LAB"):
         notes.append(f"The original is {picture.mode}; this file is RGB, converted from it.")
     return notes
