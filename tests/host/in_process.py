@@ -18,6 +18,7 @@ class Host:
     def __init__(self, base, cpu=True):
         self.base = base
         layout.prepare(base)
+        _hide_stubs_from_transformers()
         self.nodes = _import_host(base, cpu)
 
     def module(self, name):
@@ -42,6 +43,14 @@ class Host:
         instance = node.PREPARE_CLASS_CLONE(None) if hasattr(node, "PREPARE_CLASS_CLONE") else node()
         with torch.inference_mode():
             return getattr(instance, node.FUNCTION)(**inputs)
+
+
+def _hide_stubs_from_transformers():
+    """It remembers these answers. If it took the stubs for real, diffusers would later fail to import."""
+    from transformers.utils import is_torchaudio_available, is_torchvision_available
+
+    is_torchaudio_available()
+    is_torchvision_available()
 
 
 def _import_host(base, cpu):
