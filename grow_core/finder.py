@@ -1,0 +1,117 @@
+"""Finds the pattern's grid from the pilot alone, with nothing known of what was done to the picture.
+
+The picture is scored at a few sizes. At each, every guess at the geometry is ranked by the power at
+the pilot's frequencies; the best are checked by phase, which also gives the shift; and the best of
+those are refined.
+"""
+
+import math
+
+import torch
+from torch import Tensor
+
+from .format import PILOT_WAVES, TILE
+from .frame import Frame
+from .geometry import Geometry
+from .guesses import Guesses
+from .pattern import Pattern
+from .readers import plain_score
+from .spectrum import SAMPLES_PER_CELL, Spectrum
+
+SIZES = (56, 112, 224, 448)  # samples a side: together they cover pictures of 18 to 280 cells a side
+_MIN_CELL = 1.8  # pixels; under this the band is gone
+_CHECKED = 300
+_REFINED = 4
+_PROMISING = -2.0  # odds before refining
+_ROUNDS = 3
+_CHUNK = 1 << 14
+
+
+class Finder:
+    def __init__(self, frame: Frame, pattern: Pattern) -> None:
+        self.pattern = pattern
+        self.side = frame.side
+        sizes = [size for size in SIZES if size / SAMPLES_PER_CELL[1] * _MIN_CELL < frame.side]
+        self.spectra = [Spectrum(plain_score(frame, frame.side / size), frame, size) for size in sizes]
+
+    def search(self, guesses: Guesses) -> list[Geometry]:
+        """Distinct geometries, best first."""
+        found = [geometry for spectrum in self.spectra for geometry in self._search(spectrum, guesses)]
+        return distinct(found)
+
+    def at_cell(self, cell: float) -> list[Geometry]:
+        """The best shift for an upright grid of exactly `cell` pixels."""
+        for spectrum in self.spectra:
+            if spectrum.size * cell / self.side >= SAMPLES_PER_CELL[0]:
+                matrix = torch.eye(2, device=spectrum.device)[None] * (self.side / cell)
+                _, shift = self._check(spectrum.exact(self._frequencies(matrix))[0])
+                return self._refine(spectrum, matrix, shift, guessed=1)
+        return []
+
+    def _search(self, spectrum: Spectrum, guesses: Guesses) -> list[Geometry]:
+        matrices = guesses(spectrum.size).to(spectrum.device)
+        power = torch.cat([spectrum.power(self._frequencies(part)) for part in matrices.split(_CHUNK)])
+        matrices = matrices[power.topk(min(_CHECKED, len(power) // 16)).indices]
+        matrices = torch.cat([matrices, -matrices])  # power cannot tell a half turn
+        fits, shifts = self._check(spectrum.nearest(self._frequencies(matrices)))
+        best = _peaks(matrices, fits)
+        best = best[_odds(fits[best], len(power)) > _PROMISING]
+        return self._refine(spectrum, matrices[best], shifts[best], len(power)) if len(best) else []
+
+    def _frequencies(self, matrices: Tensor) -> Tensor:
+        """(N, 2, 2) in cells a side, to (N, waves, 2) in cycles a side."""
+        spread = torch.kron(
+            self.pattern.frequencies.T.contiguous() / TILE, torch.eye(2, device=matrices.device)
+        )
+        return (matrices.flatten(1) @ spread).view(-1, PILOT_WAVES, 2)
+
+    def _check(self, amplitudes: Tensor) -> tuple[Tensor, Tensor]:
+        """The best fit and shift for each of (N, waves, 2) amplitudes."""
+        real, imaginary = _turned(amplitudes, self.pattern.phases)
+        fits, index = (torch.cat([real, imaginary], 1) @ self.pattern.shifts).max(1)
+        return fits * math.sqrt(2 / PILOT_WAVES), torch.stack([index % TILE, index // TILE], 1).float()
+
+    def _refine(self, spectrum: Spectrum, matrices: Tensor, shifts: Tensor, guessed: int) -> list[Geometry]:
+        """Newton's method on the pilot's fit, over the shift and, if it was guessed, the matrix."""
+        waves = self.pattern.frequencies * (2 * math.pi / TILE)
+        curvature = torch.linalg.inv((waves.T @ waves).cpu()).to(waves.device)
+        movable = (matrices != 0) * (guessed > 1)  # zeros stay, so that an upright guess stays upright
+        for done in range(_ROUNDS + 1):
+            moments = spectrum.exact(self._frequencies(matrices))
+            real, imaginary = _turned(moments, self.pattern.phases + shifts @ waves.T)
+            fits = real[0].sum(1)
+            if done == _ROUNDS:
+                break
+            # The phase errors, plain and weighted by x and y, as moves in cells: (3, N, 2).
+            moves = imaginary @ waves @ curvature / (fits / PILOT_WAVES).clamp(min=0.7)[:, None]
+            shifts = shifts + moves[0]
+            matrices = matrices + moves[1:].permute(1, 2, 0) / spectrum.spread * movable
+        odds = _odds(fits * math.sqrt(2 / PILOT_WAVES), guessed).tolist()
+        return [Geometry(*parts) for parts in zip(matrices / self.side, shifts, odds, strict=True)]
+
+
+def distinct(geometries: list[Geometry]) -> list[Geometry]:
+    kept: list[Geometry] = []
+    for geometry in sorted(geometries, key=lambda geometry: -geometry.odds):
+        if not any(geometry.like(other) for other in kept):
+            kept.append(geometry)
+    return kept
+
+
+def _odds(fits: Tensor, guessed: int) -> Tensor:
+    return fits.clamp(min=0).square() / 2 - math.log(guessed * TILE**2)
+
+
+def _turned(amplitudes: Tensor, angles: Tensor) -> tuple[Tensor, Tensor]:
+    """Complex amplitudes, stored in the last dimension, times exp(−i · angles)."""
+    real, imaginary = amplitudes.unbind(-1)
+    cos, sin = angles.cos(), angles.sin()
+    return real * cos + imaginary * sin, imaginary * cos - real * sin
+
+
+def _peaks(matrices: Tensor, fits: Tensor) -> Tensor:
+    """The best few guesses that are not near a better one."""
+    best = fits.topk(min(16 * _REFINED, len(fits))).indices
+    flat = matrices[best].flatten(1)
+    near = ((flat[:, None] - flat).square().sum(2) < 7.0**2).triu(1).any(0)
+    return best[~near][:_REFINED]

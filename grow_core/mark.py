@@ -1,0 +1,80 @@
+"""Marks a finished picture. The mark is a pattern of brightness, so this needs no VAE."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from .errors import GrowError, TooPlainError
+from .format import CELL, octave_for
+from .frame import Frame, frame_of
+from .measures import psnr
+from .read import Reading, read_picture
+from .resample import resample
+from .room import room_in
+from .score import luma
+from .writer import MIN_CELLS, MIN_SIDE_CELLS, READABLE, VOUCHED, Mark, View, check_strength, descend
+
+_STEPS = 4
+
+
+@dataclass(frozen=True)
+class Marked:
+    pixels: Tensor  # (3, H, W), float32 from 0 to 1
+    reading: Reading  # of those pixels, rounded to 8 bits
+    margin: float  # times the least that reads
+    psnr: float
+
+
+@torch.no_grad()
+def mark_picture(
+    pixels: Tensor, mark: Mark, strength: float = 1.0, device: torch.device | None = None
+) -> Marked:
+    """`pixels` is (3, H, W), bytes or floats from 0 to 1. What comes back has been read, or else this raises."""
+    check_strength(strength)
+    if strength == 0:
+        raise GrowError("Strength 0 writes no mark. The default is 1.")
+    frame = frame_of(pixels, device or pixels.device)
+    _, height, width = pixels.shape
+    octave = octave_for(height, width)
+    cell = CELL << octave
+    cells = (-(-height // cell), -(-width // cell))
+    if cells[0] * cells[1] < MIN_CELLS or min(cells) < MIN_SIDE_CELLS:
+        raise GrowError(
+            f"At {width}×{height} the picture is too small to hold a mark. It needs the area of 256×256."
+        )
+
+    change, level = _solve(frame, cells, octave, mark, strength)
+    source = pixels / 255 if pixels.dtype == torch.uint8 else pixels.float()
+    marked = (source + resample(change / 255, (height, width), 1 / cell).to(pixels.device)).clamp_(0, 1)
+    reading = read_picture((marked * 255).round_().byte(), mark.key, device=device)
+    if level < VOUCHED or mark.message not in reading.messages:
+        raise _failure(level, strength)
+    return Marked(marked, reading, level / READABLE, psnr(source, marked))
+
+
+def _solve(
+    frame: Frame, cells: tuple[int, int], octave: int, mark: Mark, strength: float
+) -> tuple[Tensor, float]:
+    """The change of each cell, in levels, and the level that it reaches. Clipping is part of the loop."""
+    fine = (2 * cells[0], 2 * cells[1])
+    rgb = resample(frame.rgb, fine, (CELL << octave) / 2 * frame.rgb.shape[1] / frame.height, lobes=2)
+    room = room_in(luma(rgb)[None])
+    change = torch.zeros_like(room)
+    for done in range(_STEPS + 1):
+        step = descend(
+            View(luma((rgb + resample(change, fine)).clamp(0, 255))[None], room, octave), mark, strength
+        )
+        if done < _STEPS:
+            change = change + step.field * room
+    return change, float(step.level)
+
+
+def _failure(level: float, strength: float) -> GrowError:
+    if strength < 1 and level >= VOUCHED * strength:
+        return GrowError(f"Strength {strength:g} is too faint for this picture to be read. Raise it.")
+    return TooPlainError(
+        "This picture has too little room to hide a mark that would read, so it was not marked. "
+        "Mostly pure white or black, or small and very busy, are the usual causes. "
+        "Mark a larger version, or one with more shading."
+    )

@@ -1,0 +1,156 @@
+"""Reads a picture: find the grid, project, judge. Cheap and likely cases come first.
+
+Which geometries may be tried depends on the pilot alone, never on the payload, and there are at most
+ATTEMPTS of them. The p-value relies on both.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from . import guesses
+from .code import Floats
+from .errors import GrowError
+from .finder import Finder, distinct
+from .format import CELL, CODED_BITS, octave_for
+from .frame import frame_of
+from .geometry import Geometry
+from .keys import Key
+from .pattern import pattern_for
+from .payload import from_word
+from .readers import BUILT_IN, plain_score, project, small_score
+from .reading import Match, Reading
+from .vae import Vae
+from .vae_reader import read_through
+from .verdict import Verdict, judge
+
+# Each of two searches gives 4 geometries to the plain reader and 2 to each small one, and a VAE gets 2.
+_PLAIN_TRIES = 4
+_SMALL_TRIES = 2
+MAX_READERS = 5
+_LIKELY = 3.0  # odds of a geometry that are worth a small reader, or trying every word
+_FAMILIES = ("GROW Mark Image", "SD 1.x and 2.x", "SDXL")
+
+
+@dataclass(frozen=True)
+class _Try:
+    verdict: Verdict
+    geometry: Geometry
+    reader: str
+
+
+@torch.no_grad()
+def read_picture(
+    pixels: Tensor,
+    key: Key,
+    vae: Vae | None = None,
+    blind: bool = False,
+    device: torch.device | None = None,
+    readers: Sequence[Path] = BUILT_IN,
+) -> Reading:
+    """`pixels` is (3, H, W), bytes or floats from 0 to 1. `blind` ignores the ledger."""
+    if len(readers) > MAX_READERS:
+        raise GrowError(f"At most {MAX_READERS} small readers can be tried at once.")
+    search = _Search(pixels, key, blind, device or pixels.device)
+    tries: list[_Try] = []
+    for stage in search.stages(readers, vae):
+        tries += stage
+        if any(attempt.verdict.word is not None for attempt in stage):
+            break
+    matches = tuple(_match(attempt, key, blind) for attempt in _winners(tries))
+    return Reading(
+        p_value=min((attempt.verdict.p_value for attempt in tries), default=1.0),
+        matches=matches,
+        checked=_FAMILIES + (("the connected VAE's",) if vae else ()),
+        advice=_advice(matches, vae is not None),
+    )
+
+
+class _Search:
+    def __init__(self, pixels: Tensor, key: Key, blind: bool, device: torch.device) -> None:
+        self.frame = frame_of(pixels, device)
+        self.pattern = pattern_for(key, device)
+        self.signs = self.pattern.signs.cpu().numpy()
+        self.known = np.zeros(0, np.uint64) if blind else key.ledger.words()
+        self.cell = CELL << octave_for(*pixels.shape[1:])
+
+    def stages(self, readers: Sequence[Path], vae: Vae | None) -> Iterator[list[_Try]]:
+        finder = Finder(self.frame, self.pattern)
+        native = finder.at_cell(self.cell)
+        near = distinct(native + finder.search(guesses.upright))
+        yield from self._read(near, readers)
+        far = distinct(near + finder.search(guesses.stretched) + finder.search(guesses.rotated))
+        yield from self._read(
+            [geometry for geometry in far if all(geometry is not old for old in near)], readers
+        )
+        if vae is not None:
+            likely = [geometry for geometry in far[:1] if geometry.odds > _LIKELY]
+            for geometry in distinct(likely + native):
+                yield [
+                    self._judge(read_through(vae, self.frame, geometry, self.pattern), geometry, "VAE", True)
+                ]
+
+    def _read(self, geometries: list[Geometry], readers: Sequence[Path]) -> Iterator[list[_Try]]:
+        yield [self._score(geometry, None) for geometry in geometries[:_PLAIN_TRIES]]
+        likely = [geometry for geometry in geometries[:_SMALL_TRIES] if geometry.odds > _LIKELY]
+        for reader in readers:
+            yield [self._score(geometry, reader) for geometry in likely]
+
+    def _score(self, geometry: Geometry, reader: Path | None) -> _Try:
+        spacing = geometry.cell / 2
+        evidence = small_score(reader, self.frame, spacing) if reader else plain_score(self.frame, spacing)
+        soft = project(evidence, self.frame, geometry, self.pattern)
+        return self._judge(soft, geometry, reader.stem if reader else "plain", geometry.odds > _LIKELY)
+
+    def _judge(self, soft: Floats, geometry: Geometry, reader: str, search: bool) -> _Try:
+        return _Try(judge(soft, self.signs, self.known, search), geometry, reader)
+
+
+def _winners(tries: list[_Try]) -> list[_Try]:
+    """The best try for each certain word; failing those, the best that found a mark at all."""
+    found = sorted(
+        (attempt for attempt in tries if attempt.verdict.found), key=lambda each: -each.verdict.level
+    )
+    by_word: dict[int, _Try] = {}
+    for attempt in found:
+        if attempt.verdict.word is not None:
+            by_word.setdefault(attempt.verdict.word, attempt)
+    return list(by_word.values()) or found[:1]
+
+
+def _match(attempt: _Try, key: Key, blind: bool) -> Match:
+    verdict = attempt.verdict
+    payload = None if verdict.word is None else from_word(key, verdict.word)
+    entry = None if verdict.word is None or blind else key.ledger.find(verdict.word)
+    return Match(
+        message=entry.text if entry else payload.text if payload else None,
+        fingerprint=payload.fingerprint if payload else None,
+        first_marked=entry.first_marked if entry else None,
+        p_value=verdict.p_value,
+        geometry=attempt.geometry.describe(verdict.octave),
+        reader=attempt.reader,
+        correlation=round(verdict.level / CODED_BITS**0.5, 3),
+    )
+
+
+def _advice(matches: tuple[Match, ...], has_vae: bool) -> str | None:
+    if any(match.message is not None for match in matches):
+        return None
+    if any(match.fingerprint for match in matches):
+        return (
+            "The message is too long to travel whole. Read with the ledger that recorded it to see its text."
+        )
+    if matches:
+        return (
+            "The mark is this key's, but too worn to be sure of the text. Try a better copy, with the ledger."
+        )
+    checked = f"Checked for marks from {'; '.join(_FAMILIES)}"
+    return (
+        f"{checked}; and the connected VAE."
+        if has_vae
+        else f"{checked}. For another family, connect its VAE."
+    )

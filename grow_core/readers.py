@@ -1,0 +1,54 @@
+"""Readers turn a picture into a score map; `project` turns that and a geometry into soft bits."""
+
+from functools import cache
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from .code import Floats
+from .format import TILE
+from .frame import Frame
+from .geometry import Geometry, centres
+from .nets import WEIGHTS, load_reader
+from .pattern import Pattern
+from .resample import blur, lanczos
+from .score import score
+
+BUILT_IN = tuple(sorted(WEIGHTS.glob("reader-*.safetensors")))
+_FINE = 4  # the score is dropped on a tile this much finer than the cells
+
+
+def plain_score(frame: Frame, spacing: float) -> Tensor:
+    """Nothing learned, so it serves every family."""
+    return score(frame.sampled(frame.luma, spacing))[0]
+
+
+def small_score(reader: Path, frame: Frame, spacing: float) -> Tensor:
+    return load_reader(reader, frame.rgb.device)(frame.sampled(frame.rgb, spacing)[None])[0]
+
+
+def project(evidence: Tensor, frame: Frame, geometry: Geometry, pattern: Pattern) -> Floats:
+    """(256,) soft values from a score map that fills the frame."""
+    rows, columns = evidence.shape
+    smooth = blur(evidence, max(1.0, 0.85 * geometry.cell * columns / frame.width), lobes=2)
+    x, y = centres(columns, frame.width, evidence.device), centres(rows, frame.height, evidence.device)
+    matrix, shift = geometry.matrix[:, :, None, None], geometry.shift[:, None, None]
+    places = ((matrix[:, 0] * x + (matrix[:, 1] * y[:, None] + shift)) * _FINE).floor().int() & (
+        TILE * _FINE - 1
+    )
+    tile = smooth.new_zeros((TILE * _FINE) ** 2)
+    tile.index_add_(0, (places[1] * TILE * _FINE + places[0]).flatten(), smooth.flatten())
+    shrink = _shrinker(evidence.device)
+    return soft_bits((shrink @ tile.view(TILE * _FINE, -1) @ shrink.T).flatten(), pattern)
+
+
+def soft_bits(tile: Tensor, pattern: Pattern) -> Floats:
+    return (pattern.carriers @ tile).cpu().numpy()
+
+
+@cache
+def _shrinker(device: torch.device) -> Tensor:
+    """(TILE, TILE · _FINE): a low-pass filter that wraps around the tile."""
+    distance = (torch.arange(TILE * _FINE) + 0.5) / _FINE - (torch.arange(TILE)[:, None] + 0.5)
+    return lanczos((distance + TILE / 2) % TILE - TILE / 2, 3).to(device)

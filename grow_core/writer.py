@@ -1,0 +1,136 @@
+"""One gradient step on the DCT loss. The sampler and finished pictures are both marked by it.
+
+The loss acts on the reader's own projections. It has three terms, each zero inside a dead zone:
+the coded bits' mean against its target, each bit against that mean, and the pilot against its
+target. Everything here is tensor arithmetic, with no branch on a value, so a GPU never waits.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from .code import encode
+from .errors import GrowError
+from .format import CODED_BITS
+from .keys import Key
+from .pattern import best_shift, fold, on_pattern, pattern_for, unfold
+from .payload import normalise
+from .resample import resample
+from .score import gather, slopes, soften, trust
+
+# Levels are in standard deviations of what an unmarked picture gives. A known message reads from 7.
+READABLE = 7.0
+VOUCHED = 10.0  # the least at which a picture is called marked
+HOPELESS = 5.0  # a picture that cannot reach this is left alone
+LEAST = 17.0  # a picture short of room gets up to OVERDRAFT times its room, to reach this
+AMPLE = 22.0  # above this, spare room goes mostly to making the mark fainter
+SPARE = 0.3  # the exponent of "mostly"
+OVERDRAFT = 2.0
+PILOT = 0.7  # the pilot's level, as a share of the payload's
+SLACK = 1.1  # overshoot that is left alone
+SCATTER = 1.0  # how far one bit may stray from the mean
+WEAR = 0.15  # noise that posting will add to the evidence, so that flat areas are not overrated
+RESPONSE = 0.45  # the mean squared slope of a pattern of unit RMS, after resampling
+MIN_CELLS = 32 * 32
+MIN_SIDE_CELLS = 16
+MAX_STRENGTH = 4.0
+
+
+@dataclass(frozen=True)
+class Mark:
+    """A key and a message, ready to write."""
+
+    key: Key
+    message: str
+    word: int
+
+
+def make_mark(key: Key, message: str) -> Mark:
+    """Record the message in the key's ledger, so that no picture ever carries one that is lost."""
+    return Mark(key, normalise(message), key.ledger.add(message))
+
+
+def check_strength(strength: float) -> None:
+    if not 0 <= strength <= MAX_STRENGTH:
+        raise GrowError(f"Strength must be between 0 and {MAX_STRENGTH:g}, not {strength}.")
+
+
+@dataclass(frozen=True)
+class View:
+    """How a latent or a picture looks to the writer."""
+
+    luma: Tensor  # (B, 2h, 2w) in levels
+    room: Tensor  # (B, h, w): the RMS change of luma that each cell can hide
+    octave: int
+
+
+@dataclass(frozen=True)
+class Step:
+    field: Tensor  # (B, h, w): the correction, in units of the room
+    level: Tensor  # (B,): the payload's level before the correction
+    target: Tensor  # (B,): the level that the picture can hold
+
+
+def descend(view: View, mark: Mark, strength: float, share: Tensor | float = 1.0) -> Step:
+    """The step to the loss's minimum. A `share` under 1 aims that much lower, and takes nothing back."""
+    rows = _rows(mark, view.octave, view.luma.device)
+    size = (view.room.shape[1], view.room.shape[2])
+    tile, noise, response = _survey(view)
+    order = best_shift(pattern_for(mark.key, tile.device), tile)
+    values = on_pattern(tile, order) @ rows.T / noise
+    reach = response / noise
+    bits, pilot = values[:, :CODED_BITS], values[:, CODED_BITS:]
+    level = bits.sum(1, keepdim=True) / math.sqrt(CODED_BITS)
+
+    target = _target(reach)
+    worthwhile = target > HOPELESS
+    target = target * strength
+    ceiling = target * (SLACK + 1e3 * (share < 1))
+    # A pilot without our bits is an earlier message, which must be wiped out, not added to.
+    scatter = SCATTER / strength * ((pilot < 6) | (level > 0.5 * pilot))
+    stray = bits - level / math.sqrt(CODED_BITS)
+    bit_moves = _move(level, share * target, ceiling) / math.sqrt(CODED_BITS)
+    bit_moves = bit_moves + share * (stray.clamp(-scatter, scatter) - stray)
+    moves = torch.cat([bit_moves, _move(pilot, PILOT * share * target, PILOT * ceiling)], 1)
+
+    limit = 1.6 * target  # more than any honest step needs
+    scale = worthwhile * limit / moves.norm(dim=1, keepdim=True).clamp(min=limit) / reach
+    field = unfold((moves * scale @ rows).gather(1, order), size)
+    return Step(field.nan_to_num(0, 0, 0), level[:, 0], target[:, 0])
+
+
+def _move(value: Tensor, target: Tensor, ceiling: Tensor) -> Tensor:
+    return value.clamp(target, ceiling) - value
+
+
+def _target(reach: Tensor) -> Tensor:
+    """The level to aim at, given the level that spending exactly the room would reach."""
+    ample = AMPLE * (reach / AMPLE) ** SPARE
+    return torch.minimum(reach, ample).maximum((reach * OVERDRAFT).clamp(max=LEAST))
+
+
+def _survey(view: View) -> tuple[Tensor, Tensor, Tensor]:
+    """The folded evidence, its noise, and how far a projection moves for one unit of room."""
+    size = (view.room.shape[1], view.room.shape[2])
+    steps = slopes(view.luma)
+    weights = trust(steps)
+    flow = steps * weights
+    evidence = resample(gather(flow), size)
+    power = evidence.square().sum((1, 2)) + WEAR * weights.square().sum((1, 2, 3))
+    # The score's derivative: a steeper slope is also trusted less.
+    slope = F.avg_pool2d(weights * (1 - 2 * flow * soften(steps)), 2).sum(1)
+    response = (RESPONSE * (slope * view.room).sum((1, 2))).clamp(min=1e-9)
+    return fold(evidence), power.sqrt()[:, None] + 1e-9, response[:, None]
+
+
+@lru_cache(maxsize=2)
+def _rows(mark: Mark, octave: int, device: torch.device) -> Tensor:
+    """(257, TILE²): each carrier with the sign that this message gives it, then the pilot."""
+    pattern = pattern_for(mark.key, device)
+    signs = torch.from_numpy(encode(np.array([mark.word], np.uint64))[0]).to(device) * pattern.signs[octave]
+    return torch.cat([pattern.carriers * signs[:, None], pattern.pilot[None]])
