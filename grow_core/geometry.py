@@ -9,7 +9,7 @@ from torch import Tensor
 from .format import CELL
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Geometry:
     """A point p, in pixels from the picture's centre, lies at `matrix @ p + shift` cells, as (x, y)."""
 

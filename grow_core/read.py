@@ -6,6 +6,7 @@ ATTEMPTS of them. The p-value relies on both.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -56,8 +57,21 @@ def read_picture(
     if len(readers) > MAX_READERS:
         raise GrowError(f"At most {MAX_READERS} small readers can be tried at once.")
     search = _Search(pixels, key, blind, device or pixels.device)
+    return _conclude(search.stages(readers, vae), key, blind, vae is not None)
+
+
+@torch.no_grad()
+def read_through_vae(
+    pixels: Tensor, key: Key, vae: Vae, blind: bool = False, device: torch.device | None = None
+) -> Reading:
+    """As `read_picture`, but trusting only the VAE's latent."""
+    search = _Search(pixels, key, blind, device or pixels.device)
+    return _conclude(search.through(vae), key, blind, True)
+
+
+def _conclude(stages: Iterator[list[_Try]], key: Key, blind: bool, has_vae: bool) -> Reading:
     tries: list[_Try] = []
-    for stage in search.stages(readers, vae):
+    for stage in stages:
         tries += stage
         if any(attempt.verdict.word is not None for attempt in stage):
             break
@@ -65,8 +79,8 @@ def read_picture(
     return Reading(
         p_value=min((attempt.verdict.p_value for attempt in tries), default=1.0),
         matches=matches,
-        checked=_FAMILIES + (("the connected VAE's",) if vae else ()),
-        advice=_advice(matches, vae is not None),
+        checked=_FAMILIES + (("the connected VAE's",) if has_vae else ()),
+        advice=_advice(matches, has_vae),
     )
 
 
@@ -76,23 +90,26 @@ class _Search:
         self.pattern = pattern_for(key, device)
         self.signs = self.pattern.signs.cpu().numpy()
         self.known = np.zeros(0, np.uint64) if blind else key.ledger.words()
-        self.cell = CELL << octave_for(*pixels.shape[1:])
+        self.finder = Finder(self.frame, self.pattern)
+        self.native = self.finder.at_cell(CELL << octave_for(*pixels.shape[1:]))
+        self.near = distinct(self.native + self.finder.search(guesses.upright))
+
+    @cached_property
+    def anywhere(self) -> list[Geometry]:
+        return distinct(
+            self.near + self.finder.search(guesses.stretched) + self.finder.search(guesses.rotated)
+        )
 
     def stages(self, readers: Sequence[Path], vae: Vae | None) -> Iterator[list[_Try]]:
-        finder = Finder(self.frame, self.pattern)
-        native = finder.at_cell(self.cell)
-        near = distinct(native + finder.search(guesses.upright))
-        yield from self._read(near, readers)
-        far = distinct(near + finder.search(guesses.stretched) + finder.search(guesses.rotated))
-        yield from self._read(
-            [geometry for geometry in far if all(geometry is not old for old in near)], readers
-        )
+        yield from self._read(self.near, readers)
+        yield from self._read([each for each in self.anywhere if each not in self.near], readers)
         if vae is not None:
-            likely = [geometry for geometry in far[:1] if geometry.odds > _LIKELY]
-            for geometry in distinct(likely + native):
-                yield [
-                    self._judge(read_through(vae, self.frame, geometry, self.pattern), geometry, "VAE", True)
-                ]
+            yield from self.through(vae)
+
+    def through(self, vae: Vae) -> Iterator[list[_Try]]:
+        likely = [geometry for geometry in self.anywhere[:1] if geometry.odds > _LIKELY]
+        for geometry in distinct(likely + self.native):
+            yield [self._judge(read_through(vae, self.frame, geometry, self.pattern), geometry, "VAE", True)]
 
     def _read(self, geometries: list[Geometry], readers: Sequence[Path]) -> Iterator[list[_Try]]:
         yield [self._score(geometry, None) for geometry in geometries[:_PLAIN_TRIES]]
