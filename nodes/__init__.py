@@ -1,0 +1,1 @@
+"""The nodes: thin adapters, and the only code that imports ComfyUI."""

@@ -1,0 +1,14 @@
+"""What the pack registers with the host."""
+
+from comfy_api.latest import ComfyExtension, io
+
+from .extract import GROWExtract
+from .key import GROWKey
+from .mark_image import GROWMarkImage
+from .model_patch import GROWModelPatch
+from .sampler import GROWGuidedKSampler
+
+
+class GrowExtension(ComfyExtension):
+    async def get_node_list(self) -> list[type[io.ComfyNode]]:
+        return [GROWKey, GROWGuidedKSampler, GROWModelPatch, GROWMarkImage, GROWExtract]

@@ -1,0 +1,53 @@
+"""GROW Key."""
+
+from comfy_api.latest import io
+
+from ..grow_core import GrowError
+from ..grow_core.keystore import DEFAULT_NAME
+from .sockets import CATEGORY, KeySocket
+from .store import choose, key_version
+
+
+class GROWKey(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return io.Schema(
+            node_id="GROWKey",
+            display_name="GROW Key",
+            category=CATEGORY,
+            description="Chooses your key and the message to mark with. The secret never enters a workflow.",
+            inputs=[
+                io.String.Input(
+                    "key_name",
+                    default=DEFAULT_NAME,
+                    tooltip="The name of a key on this machine, never the secret itself. "
+                    "'default' is made the first time you mark a picture.",
+                ),
+                io.String.Input(
+                    "message",
+                    default="",
+                    tooltip="Any text up to 1,000 characters; empty just means 'mine'. A handle of up to ten "
+                    "characters or a number reads with the key alone, and longer text needs its ledger. "
+                    "Like every widget, it is saved in the PNG's workflow. Reading ignores it.",
+                ),
+            ],
+            outputs=[KeySocket.Output(display_name="key", tooltip="For any other GROW node.")],
+        )
+
+    @classmethod
+    def validate_inputs(cls, key_name: str | None = None) -> bool | str:
+        """Refuses a missing key when the graph is queued, not after the render. A linked name is None."""
+        try:
+            if key_name is not None:
+                choose(str(key_name), "")
+        except GrowError as error:
+            return str(error)
+        return True
+
+    @classmethod
+    def fingerprint_inputs(cls, key_name: str | None = None, message: str | None = None) -> str:
+        return key_version(key_name)
+
+    @classmethod
+    def execute(cls, key_name: str, message: str) -> io.NodeOutput:
+        return io.NodeOutput(choose(key_name, message))

@@ -1,0 +1,44 @@
+"""Inputs that several nodes share."""
+
+from comfy_api.latest import io
+
+from ..grow_core.guidance import Settings
+from ..grow_core.writer import MAX_STRENGTH
+
+CATEGORY = "GROW"
+KeySocket = io.Custom("GROW_KEY")
+
+
+def key_input(tooltip: str = "The key and the message to mark with, from GROW Key.") -> io.Input:
+    return KeySocket.Input("key", tooltip=tooltip)
+
+
+def strength_input(at_zero: str) -> io.Input:
+    return io.Float.Input(
+        "strength",
+        default=Settings.strength,
+        min=0.0,
+        max=MAX_STRENGTH,
+        step=0.05,
+        tooltip=f"1.0 suits every model and size. 1.5 survives more, and may show faintly. {at_zero}",
+    )
+
+
+def guidance_inputs() -> list[io.Input]:
+    """The key, then the fields of `Settings`."""
+    return [
+        key_input(),
+        strength_input("0 turns marking off."),
+        _percent_input("start_percent", Settings.start_percent, "starts"),
+        _percent_input("end_percent", Settings.end_percent, "stops"),
+        io.Boolean.Input(
+            "hold",
+            default=Settings.hold,
+            tooltip="Keeps the mark through the last step. Leave it on: later steps erase an early mark.",
+        ),
+    ]
+
+
+def _percent_input(name: str, default: float, verb: str) -> io.Input:
+    tooltip = f"Where the mark {verb} growing, as a share of this run's steps. The default is {default}."
+    return io.Float.Input(name, default=default, min=0.0, max=1.0, step=0.01, tooltip=tooltip)

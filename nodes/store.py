@@ -1,0 +1,81 @@
+"""The host's key store, and the value that stands for a key in a graph."""
+
+import secrets
+from dataclasses import dataclass
+
+import folder_paths
+
+from ..grow_core import GrowError, Key, KeyStore, Mark, make_mark
+from ..grow_core.keystore import DEFAULT_NAME, key_name
+from ..grow_core.ledger import LEDGER_FILE
+from ..grow_core.payload import normalise
+from .notices import Notice, Say
+
+# The latest mark of each key. If its ledger loses that message, cached pictures must be marked afresh.
+_latest: dict[str, Mark] = {}
+
+
+def key_store() -> KeyStore:
+    """In the system user directory, which no route serves and which outlives the pack."""
+    return KeyStore(folder_paths.get_system_user_directory("grow"))
+
+
+@dataclass(frozen=True)
+class KeyChoice:
+    """What the key socket carries. It holds no secret, so the host may print or cache it."""
+
+    name: str
+    message: str
+
+    def load(self) -> Key:
+        """For reading: writes nothing, and fails if the key is missing."""
+        return key_store().load(self.name)
+
+    def mark(self, say: Say) -> Mark:
+        """For marking: makes the default key if need be, and records the message."""
+        key, made = key_store().load_for_marking(self.name)
+        if made:
+            say(Notice("warning", _backup_advice(key)))
+        _latest[self.name] = mark = make_mark(key, self.message)
+        return mark
+
+
+def choose(name: str, message: str) -> KeyChoice:
+    """Checks both, and writes nothing. Only the default key may be missing."""
+    choice = KeyChoice(key_name(name), normalise(message))
+    if choice.name != DEFAULT_NAME or DEFAULT_NAME in key_store().names():
+        choice.load()
+    return choice
+
+
+def key_version(name: str | None) -> str:
+    """For the host's cache: changes when the key does, or any key if the name is not yet known.
+
+    It is saved in every PNG, so it is Python's hash of a public value, which is salted for each process.
+    """
+    store = key_store()
+    try:
+        keys = [store.load(each) for each in (store.names() if name is None else [name])]
+        if keys and all(map(_ledger_intact, keys)):
+            return str(hash(tuple(key.fingerprint for key in keys)))
+    except GrowError:
+        pass  # the node reports it when it runs
+    return secrets.token_hex(8)
+
+
+def ledgers_version() -> str:
+    """For the host's cache: changes when any ledger does."""
+    ledgers = {path: path.stat() for path in key_store().root.glob(f"*/{LEDGER_FILE}")}
+    return str(hash(frozenset((path, stat.st_size, stat.st_mtime_ns) for path, stat in ledgers.items())))
+
+
+def _ledger_intact(key: Key) -> bool:
+    mark = _latest.get(key.name)
+    return mark is None or mark.key != key or key.ledger.find(mark.word) is not None
+
+
+def _backup_advice(key: Key) -> str:
+    return (
+        f"Made your key '{key.name}' ({key.fingerprint}). Back it up by copying the folder {key.folder}, "
+        "and keep the copy private. Your marks cannot be read without it."
+    )
