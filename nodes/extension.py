@@ -6,9 +6,13 @@ from .extract import GROWExtract
 from .key import GROWKey
 from .mark_image import GROWMarkImage
 from .model_patch import GROWModelPatch
+from .routes import add_routes
 from .sampler import GROWGuidedKSampler
 
 
 class GrowExtension(ComfyExtension):
+    async def on_load(self) -> None:
+        add_routes()
+
     async def get_node_list(self) -> list[type[io.ComfyNode]]:
         return [GROWKey, GROWGuidedKSampler, GROWModelPatch, GROWMarkImage, GROWExtract]
