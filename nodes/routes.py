@@ -1,0 +1,100 @@
+"""What the GROW Key node asks of the server.
+
+Anyone who can reach ComfyUI can call these, so none returns a secret or a ledger's text, and none
+replaces or deletes a key.
+"""
+
+import asyncio
+import json
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from aiohttp import web
+from server import PromptServer
+
+from ..grow_core import backup
+from ..grow_core.errors import GrowError
+from ..grow_core.keystore import DEFAULT_NAME, key_name
+from ..grow_core.payload import travels_whole
+from .store import key_store
+
+_SMALL = 64 << 10
+_BACKUP = 32 << 20  # several hundred thousand messages
+
+Reply = dict[str, Any]
+
+
+def add_routes() -> None:
+    routes = PromptServer.instance.routes
+    routes.post("/grow/key/describe")(_handler(_describe_key, "name", _SMALL))
+    routes.post("/grow/key/new")(_handler(_new_key, "name", _SMALL))
+    routes.post("/grow/key/import")(_handler(_import_key, "backup", _BACKUP))
+    routes.post("/grow/message/describe")(_handler(_describe_message, "message", _SMALL))
+
+
+def _describe_key(typed: str) -> Reply:
+    names = key_store().names()
+    try:
+        return {"names": names, **_state(key_name(typed), names)}
+    except GrowError as error:
+        return {"names": names, "state": "unusable", "problem": str(error)}
+
+
+def _state(name: str, names: list[str]) -> Reply:
+    if name not in names:
+        return {"state": "unmade" if name == DEFAULT_NAME else "missing", "name": name}
+    key = key_store().load(name)
+    return {"state": "ready", "name": name, "fingerprint": key.fingerprint, "folder": str(key.folder)}
+
+
+def _new_key(name: str) -> Reply:
+    key = key_store().create(name)
+    return {"name": key.name, "folder": str(key.folder)}
+
+
+def _import_key(text: str) -> Reply:
+    imported = backup.import_key(key_store(), text.encode(errors="replace"))
+    return {
+        "name": imported.key.name,
+        "created": imported.created,
+        "messages": imported.messages,
+        "lost": imported.lost,
+    }
+
+
+def _describe_message(message: str) -> Reply:
+    return {"whole": travels_whole(message)}
+
+
+def _handler(
+    answer: Callable[[str], Reply], field: str, limit: int
+) -> Callable[[web.Request], Awaitable[web.Response]]:
+    """Serve a function of one text field, off the event loop since it may wait for the disk."""
+
+    async def handle(request: web.Request) -> web.Response:
+        # A page from another site can post a form here unasked, but not JSON.
+        if request.content_type != "application/json":
+            return _refusal("Send this request as application/json.", 415)
+        try:
+            body = await request.clone(client_max_size=limit).read()
+            return web.json_response(await asyncio.to_thread(lambda: answer(_text_in(body, field))))
+        except web.HTTPRequestEntityTooLarge:
+            return _refusal(f"The {field} is too large: the limit is {limit >> 10:,} KB.", 413)
+        except GrowError as error:
+            return _refusal(str(error), 400)
+
+    return handle
+
+
+def _text_in(body: bytes, field: str) -> str:
+    try:
+        text = json.loads(body)[field]
+    except (ValueError, TypeError, KeyError, RecursionError):
+        text = None
+    if not isinstance(text, str):
+        raise GrowError(f"Send a JSON object whose '{field}' is text.")
+    return text
+
+
+def _refusal(reason: str, status: int) -> web.Response:
+    return web.json_response({"error": reason}, status=status)
