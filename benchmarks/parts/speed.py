@@ -1,0 +1,222 @@
+"""Speed, as ratios within one run: reading against the host's VAE, and guidance against a UNet."""
+
+import itertools
+import os
+import shutil
+import statistics
+import subprocess
+import sysconfig
+import tempfile
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+from PIL import Image, ImageOps
+from torch import Tensor
+
+from grow_core import Guide, Key, KeyStore, Mark, Settings, make_mark, mark_picture, measure, read_picture
+from grow_core.pictures import to_image, to_pixels
+from grow_core.read import read_through_vae
+
+from ..hosting import DEVICE, from_host, host, to_host
+from ..jobs import Job, Plan, Row, where
+from ..marking import fill_ledger, mark_for, sample, schedule, secret_for, to_bytes
+from ..settings import SETTINGS
+from ..tables import figure, table
+from ..trials import edited
+
+SIZES = {"512²": (512, 512), "1 MP": (1024, 1024), "24 MP": (6000, 4000)}
+FILES = {"512²": 40, "1 MP": 20, "24 MP": 4}  # in the command line's folder
+EDITS = ("unedited", "JPEG 75", "rotate 75°", "crop 75%, resized back")
+STEPS = 20
+_LEAST = {"unedited": 50, "JPEG 75": 50, "rotate 75°": 10, "crop 75%, resized back": 10, "unmarked": 10}
+_MESSAGE = "@bench"
+
+
+def jobs(plan: Plan) -> list[Job]:
+    return [Job(reading, picture=plan.pictures[0], sizes=list(SIZES)[: plan.limit]), Job(guidance)]
+
+
+def seconds(call: Callable[[], object], repeats: int = 3, warm: bool = True) -> float:
+    """The median."""
+    times = []
+    for _ in range(warm + repeats):
+        start = time.perf_counter()
+        call()
+        if DEVICE.type == "cuda":
+            torch.cuda.synchronize()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times[warm:])
+
+
+class _HostVae:
+    """Counts its encodes."""
+
+    def __init__(self) -> None:
+        self.vae, self.encodes = host().call("VAELoader", vae_name="sd15.safetensors"), 0
+
+    @torch.inference_mode()
+    def encode(self, pixels: Tensor) -> Tensor:
+        self.encodes += 1
+        latent: Tensor = self.vae.encode(pixels.movedim(1, -1))
+        return latent
+
+
+def reading(picture: Path, sizes: list[str]) -> Row:
+    vae, source = _HostVae(), to_image(SETTINGS["sdxl"].load(picture))
+    images = {size: to_pixels(ImageOps.fit(source, SIZES[size], Image.Resampling.LANCZOS)) for size in sizes}
+    encodes = {size: _encode_time(vae, images[size]) for size in sizes if size != "24 MP"}
+    if "24 MP" in sizes:
+        encodes["24 MP"] = encodes["1 MP"] * images["24 MP"].numel() / images["1 MP"].numel()
+    with tempfile.TemporaryDirectory() as folder:
+        keys = KeyStore(Path(folder, "keys"))
+        mark = make_mark(keys.add("bench", secret_for("speed")), _MESSAGE)
+        times = {size: _times(images[size], mark, keys.root, FILES[size]) for size in sizes}
+        extras = _extras(images["512²"], mark, keys.root, vae)
+    machine = torch.cuda.get_device_name() if DEVICE.type == "cuda" else f"{torch.get_num_threads()} threads"
+    return {"machine": machine, "dtype": str(vae.vae.vae_dtype), "encode": encodes, "times": times, **extras}
+
+
+def _encode_time(vae: _HostVae, pixels: Tensor) -> float:
+    return min(seconds(lambda: vae.encode(pixels[None] / 255), 1, warm=False) for _ in range(2))
+
+
+def _cases(pixels: Tensor, marked: Tensor) -> dict[str, Tensor]:
+    return {name: to_pixels(image) for name, image in edited(marked, EDITS, "speed")} | {"unmarked": pixels}
+
+
+def _times(pixels: Tensor, mark: Mark, keys: Path, files: int) -> dict[str, dict[str, float]]:
+    """Seconds, by way in and by case."""
+    marking = partial(mark_picture, pixels, mark, device=DEVICE)
+    cases = _cases(pixels, to_bytes(marking().pixels))
+    python = {name: seconds(partial(read_picture, p, mark.key, device=DEVICE)) for name, p in cases.items()}
+    return {
+        "Python": python | {"marking": seconds(marking, 1, warm=False)},
+        "Node": _node_times(pixels),
+        "Command line": {name: _per_file(cases[name], keys, files) for name in ("JPEG 75", "unmarked")},
+    }
+
+
+def _node_times(pixels: Tensor) -> dict[str, float]:
+    key = host().call("GROWKey", key_name="default", message=_MESSAGE)
+    marking = partial(host().call, "GROWMarkImage", image=to_host(pixels), key=key)
+    return {
+        name: seconds(partial(host().call, "GROWExtract", image=to_host(case), key=key, require=False))
+        for name, case in _cases(pixels, from_host(marking())).items()
+    } | {"marking": seconds(marking, 1, warm=False)}
+
+
+def _per_file(pixels: Tensor, keys: Path, files: int) -> float:
+    """What each further file adds, which leaves out the start-up."""
+    return (_command_time(pixels, keys, 2 + files) - _command_time(pixels, keys, 2)) / files
+
+
+def _command_time(pixels: Tensor, keys: Path, files: int) -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        to_image(pixels).save(first := Path(folder, "0.jpg"), quality=75)
+        for index in range(1, files):
+            shutil.copy(first, first.with_stem(str(index)))
+        program = os.path.join(sysconfig.get_path("scripts"), "grow-watermark")
+        command = [program, "read", folder, "--key", "bench", "--keys", str(keys), "--json"]
+        start = time.perf_counter()
+        done = subprocess.run(command, capture_output=True, text=True, check=False)
+        if len(done.stdout.splitlines()) != files or done.returncode > 1:
+            raise RuntimeError(f"The command line did not read {files} files:\n{done.stderr}")
+        return time.perf_counter() - start
+
+
+def _extras(pixels: Tensor, mark: Mark, keys: Path, vae: _HostVae) -> Row:
+    marked = to_bytes(mark_picture(pixels, mark).pixels)
+    read: Any = partial(read_picture, device=DEVICE)
+    fresh = (Key("cold", secret_for(str(index))) for index in itertools.count())
+    others = {
+        "Unmarked, key in use": seconds(lambda: read(pixels, mark.key)),
+        "Unmarked, new key": seconds(lambda: read(pixels, next(fresh))),
+        "Command line, start-up and one file": _command_time(marked, keys, 1),
+    }
+    encodes = {}
+    for name, case, reader in (("marked", marked, read_through_vae), ("unmarked", pixels, read)):
+        vae.encodes = 0
+        reader(case, mark.key, vae)
+        encodes[name] = vae.encodes
+    fill_ledger(mark.key, [f"picture {index}" for index in range(100_000)])
+    ledger = {
+        "first read": seconds(lambda: read(marked, mark.key), 1, warm=False),
+        "marked": seconds(lambda: read(marked, mark.key)),
+        "unmarked": seconds(lambda: read(pixels, mark.key)),
+    }
+    return {"others": others, "ledger": ledger, "vae_encodes": encodes}
+
+
+def guidance() -> Row:
+    from diffusers import UNet2DConditionModel  # slow to import
+
+    mark, family, sigmas = mark_for("speed"), SETTINGS["sd15"].family, schedule(STEPS)
+    centre = torch.randn(1, 4, 64, 64, device=DEVICE)
+
+    def guided_run() -> None:
+        measure(sample(centre, sigmas, Guide(mark, family, Settings(), sigmas))[0], mark, family)
+
+    added = seconds(guided_run) - seconds(lambda: sample(centre, sigmas))
+    guide = Guide(mark, SETTINGS["sdxl"].family, Settings(), sigmas)
+    large, sigma = torch.randn(1, 4, 128, 128, device=DEVICE), torch.ones(1, device=DEVICE)
+    call = seconds(lambda: [guide.correct(large, sigma) for _ in sigmas]) / len(sigmas)
+
+    dtype = torch.float16 if DEVICE.type == "cuda" else torch.float32  # as the host runs it
+    unet = UNet2DConditionModel(cross_attention_dim=768).to(DEVICE, dtype)  # the defaults are SD 1.5's
+    text = torch.randn(2, 77, 768).to(DEVICE, dtype)
+    step = seconds(lambda: unet(centre.repeat(2, 1, 1, 1).to(dtype), 500, text), 1)
+    return {
+        "added": added,
+        "sampling": STEPS * step,
+        "call": call,
+        "dtype": str(dtype),
+        "gpu": centre.is_cuda,
+    }
+
+
+def report(rows: list[Row]) -> list[str]:
+    blocks = [block for row in where(rows, task="reading") for block in _reading_tables(row)]
+    for row in where(rows, task="guidance"):
+        lines = [
+            ["Sampling, s", figure(row["sampling"])],
+            ["Guidance, top-up and final check, ms", figure(1000 * row["added"], 0)],
+            ["Share", figure(100 * row["added"] / row["sampling"], 2, "%", most=0.4)],
+            ["One guided call at 1024², ms", figure(1000 * row["call"], 2, most=1.5 if row["gpu"] else None)],
+        ]
+        blocks += [
+            f"Sampling is {STEPS} times one CFG step of a random SD 1.5 UNet in {row['dtype']}.",
+            table([f"{STEPS} steps at 512²", "GPU" if row["gpu"] else "CPU"], lines),
+        ]
+    return blocks
+
+
+def _reading_tables(row: Row) -> list[str]:
+    sizes, times = row["sizes"], row["times"]
+    lines = [["One encode", *(f"{row['encode'][size]:.2f} s" for size in sizes)]] + [
+        [f"{way}: {case}", *(_ratio(times[size][way][case], row["encode"][size], case) for size in sizes)]
+        for way, cases in times[sizes[0]].items()
+        for case in cases
+    ]
+    others = [[f"{name}, ms", figure(1000 * value, 0)] for name, value in row["others"].items()]
+    others += [[f"Ledger of 100,000, {n}, s", figure(value, 2, most=1)] for n, value in row["ledger"].items()]
+    others += [[f"Encodes through a VAE, {n}", figure(v, 0, most=2)] for n, v in row["vae_encodes"].items()]
+    if not row["machine"].endswith("threads") and "1 MP" in sizes:
+        read = 1000 * times["1 MP"]["Python"]["unedited"]
+        others.append(["A read at 1024² on the GPU, ms", figure(read, most=30)])
+    return [
+        f"On {row['machine']}, warm, against one encode by the host's SD VAE in {row['dtype']}. "
+        "The encode at 24 MP is that at 1 MP scaled by area, which understates it. The command line's figure "
+        "is what each further JPEG in a folder adds, decoding included.",
+        table(["Time, and times faster than an encode", *sizes], lines),
+        table(["At 512²", ""], others),
+    ]
+
+
+def _ratio(time: float, encode: float, case: str) -> str:
+    if time <= 0:
+        return "lost in the start-up's noise"
+    return f"{1000 * time:.0f} ms, {figure(encode / time, 0, '×', _LEAST.get(case))}"

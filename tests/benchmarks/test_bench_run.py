@@ -1,0 +1,84 @@
+import pytest
+import skimage.data
+from PIL import Image
+
+from benchmarks.__main__ import main
+from benchmarks.hosting import to_host
+from benchmarks.jobs import Job, Results
+from benchmarks.parts import generation, large
+from benchmarks.version import signal_version
+from grow_core.pictures import to_pixels
+
+SOURCE = 'def f(x):\n    """Doubles."""\n    if x < 0:\n        raise ValueError("No.")\n    return 2 * x\n'
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "same"),
+    [
+        ("writer.py", SOURCE.replace("Doubles", "Twice").replace("No.", "Never.") + "\n# A comment\n", True),
+        ("writer.py", SOURCE.replace("2 * x", "(\n2*x\n)"), True),
+        ("keystore.py", "x = 1", True),
+        ("cli/read.py", "x = 1", True),
+        ("writer.py", SOURCE.replace("2 *", "3 *"), False),
+        ("new.py", "x = 1", False),
+        ("weights/reader.safetensors", "other weights", False),
+    ],
+)
+def test_only_signal_code_and_weights_change_the_version(tmp_path, name, text, same):
+    (tmp_path / "writer.py").write_text(SOURCE)
+    before = signal_version(tmp_path)
+    (tmp_path / name).parent.mkdir(exist_ok=True)
+    (tmp_path / name).write_text(text)
+    assert (signal_version(tmp_path) == before) == same
+
+
+def test_a_result_lasts_until_the_code_or_the_picture_changes(tmp_path):
+    picture = tmp_path / "a.png"
+    picture.write_bytes(b"one")
+    job, results = Job(large.posted, picture=picture), Results(tmp_path)
+    results.save(job, {"psnr": 40})
+    assert results.load(job)["psnr"] == 40
+    results.version = "newer"
+    assert results.load(job) is None
+    results.keep_stale = True
+    assert results.load(job)["stale"]
+    picture.write_bytes(b"two")
+    assert results.load(job) is None
+
+
+def test_the_command_measures_reports_and_resumes(tmp_path, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")  # so that what the command sets is undone
+    Image.fromarray(skimage.data.astronaut()).save(tmp_path / "astronaut.png")
+    out = tmp_path / "out"
+    arguments = [str(tmp_path), "--out", str(out), "--parts", "robustness", "--vae", "sd15"]
+    arguments += ["--variant", "image-strong"]
+    assert main(arguments) == 0
+    assert "| light: JPEG 75 | 100 / 100 |" in (out / "report.md").read_text("utf-8")
+    (result,) = out.rglob("*.json")
+    written = result.stat().st_mtime_ns
+    assert main(arguments) == 0
+    assert result.stat().st_mtime_ns == written
+
+
+def test_a_folder_without_pictures_is_refused(tmp_path, capsys):
+    with pytest.raises(SystemExit):
+        main([str(tmp_path)])
+    assert "no pictures" in capsys.readouterr().err
+
+
+def test_generation_is_wired_to_the_loader_and_the_nodes(host, tmp_path, monkeypatch):
+    checkpoint, loaded = tmp_path / "model.safetensors", []
+    checkpoint.write_bytes(b"weights")
+    image = to_host(to_pixels(Image.fromarray(skimage.data.astronaut())))
+
+    def load_stand_in(path, **_):
+        loaded.append(path)
+        return host.call("StandInCheckpoint", image=image)
+
+    monkeypatch.setattr("comfy.sd.load_checkpoint_guess_config", load_stand_in)
+    monkeypatch.setattr(generation, "host", lambda: host)
+    monkeypatch.setattr(generation, "EDITS", ["unedited"])
+    row = generation.generated("sampler-strong", checkpoint, "an astronaut", 512)
+    assert [checkpoint.samefile(path) for path in loaded] == [True]
+    assert row["edits"]["unedited"]["known"]
+    assert 20 < row["psnr"] < 70
