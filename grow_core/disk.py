@@ -32,6 +32,16 @@ def append_lines(path: Path, lines: bytes) -> None:
     sync_folder(path.parent)
 
 
+def create_private(path: Path, data: bytes) -> None:
+    """Write a new owner-only file durably. A name that is taken, even by a link, is an error."""
+    open(path, "xb", opener=_owner_only).close()
+    try:
+        append_lines(path, data)
+    except BaseException:
+        path.unlink()  # half a backup must not pass for one
+        raise
+
+
 def replace_file(path: Path, data: bytes | memoryview) -> None:
     """Put `data` at `path` whole, or leave what was there."""
     draft = path.with_name(f".grow-{secrets.token_hex(8)}.part")

@@ -4,6 +4,7 @@ import io
 import re
 import struct
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, Any
@@ -75,6 +76,10 @@ class Picture:
     def grey(self) -> bool:
         return self.mode in ("1", "L", "LA", *_DEEP_GREY)
 
+    @property
+    def transparent(self) -> bool:
+        return self.alpha is not None and self.alpha.getextrema() != (255, 255)
+
 
 def to_pixels(image: Image.Image) -> torch.Tensor:
     """An image as uint8 (3, H, W): a view of a new (H, W, 3) buffer."""
@@ -122,15 +127,22 @@ def check_output(picture: Picture, path: Path | str) -> str:
         raise GrowError(f"Cannot write {path}: end its name with one of {suffixes}.")
     if path.exists() and picture.path.exists() and path.samefile(picture.path):
         raise GrowError(f"{path} is the original, which is never overwritten. Give another name.")
+    if path.is_dir():
+        raise GrowError(f"{path} is a folder. Give the name of a file.")
     if not path.parent.is_dir():
         raise GrowError(f"Cannot write {path}: there is no folder {path.parent}. Make it first.")
-    if kind == "JPEG" and _transparent(picture):
+    if kind == "JPEG" and picture.transparent:
         raise GrowError(f"{picture.path} has transparency, which JPEG cannot hold. Save it as PNG or WebP.")
     return kind
 
 
-def save_picture(picture: Picture, pixels: torch.Tensor, path: Path | str) -> list[str]:
-    """Write `picture` with new pixels (3, H, W; 0..1), atomically. Returns notes on what was not kept."""
+def save_picture(
+    picture: Picture, pixels: torch.Tensor, path: Path | str, check: Callable[[Picture], None] | None = None
+) -> list[str]:
+    """Write `picture` with new pixels (3, H, W; 0..1), atomically. Returns notes on what was not kept.
+
+    `check` sees the new file, decoded again, before it reaches the disk, and raises to prevent that.
+    """
     kind = check_output(picture, path)
     if pixels.shape != picture.pixels.shape:
         raise ValueError(f"Expected pixels of shape {picture.pixels.shape}, got {pixels.shape}.")
@@ -146,6 +158,9 @@ def save_picture(picture: Picture, pixels: torch.Tensor, path: Path | str) -> li
         image.save(encoded, kind, **_QUALITY.get(kind, {}), **save_options(metadata))
     except _CODEC_ERRORS as error:
         raise GrowError(f"Cannot write {path} as {kind} ({error}). Try PNG.") from error
+    if check is not None:
+        encoded.seek(0)
+        check(_decode(Path(path), encoded))
     try:
         replace_file(Path(path), encoded.getbuffer())
     except OSError as error:
@@ -219,10 +234,6 @@ def _alpha(image: Image.Image) -> Image.Image | None:
     if image.mode in _DEEP_GREY:
         return Image.fromarray(np.asarray(image) != image.info["transparency"]).convert("L")
     return image.convert("RGBA").getchannel("A")
-
-
-def _transparent(picture: Picture) -> bool:
-    return picture.alpha is not None and picture.alpha.getextrema() != (255, 255)
 
 
 def _levels(pixels: torch.Tensor, top: int) -> torch.Tensor:

@@ -1,0 +1,37 @@
+"""The `grow-watermark` command. A command's module loads only when it runs, since some need torch."""
+
+import argparse
+import traceback
+from collections.abc import Sequence
+
+from ..errors import GrowError
+from .arguments import make_parser
+from .console import ERROR, INTERRUPTED, PIPE_CLOSED, complain, note
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    try:
+        return _run(make_parser().parse_args(argv))
+    except GrowError as error:
+        complain(str(error))
+    except KeyboardInterrupt:
+        note("Interrupted.")
+        return INTERRUPTED
+    except BrokenPipeError:
+        return PIPE_CLOSED
+    except OSError as error:
+        complain(str(error))
+    except Exception:  # left to Python this would exit with 1, which means "no mark"
+        for line in traceback.format_exc().splitlines():
+            note(line)
+    return ERROR
+
+
+def _run(arguments: argparse.Namespace) -> int:
+    if arguments.command == "key":
+        from .key import run
+    elif arguments.command == "mark":
+        from .mark import run
+    else:
+        from .read import run
+    return run(arguments)

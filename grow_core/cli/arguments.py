@@ -1,0 +1,94 @@
+"""The command line's grammar and help."""
+
+import os
+import sys
+from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError
+from pathlib import Path
+from typing import Any, NoReturn
+
+from .console import ERROR, complain
+
+_DATA_FOLDERS = {"win32": "AppData/Local", "darwin": "Library/Application Support"}
+
+
+class _Parser(ArgumentParser):
+    """Takes `--keys` at every level, so that a shell alias can supply it."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(allow_abbrev=False, **options)  # or `--key` could be taken for `--keys`
+        self.add_argument(
+            "--keys",
+            type=_path,
+            default=SUPPRESS,
+            metavar="DIR",
+            help=f"the folder of keys; ComfyUI's is ComfyUI/user/__grow (default: {_default_keys()})",
+        )
+
+    def error(self, message: str) -> NoReturn:
+        self.print_usage(sys.stderr)
+        complain(message)
+        self.exit(ERROR)
+
+
+def make_parser() -> ArgumentParser:
+    parser = _Parser(prog="grow-watermark", description="Hide a keyed mark in pictures, and read it back.")
+    parser.set_defaults(keys=_path(_default_keys()))
+    commands = parser.add_subparsers(dest="command", required=True)
+    _key_arguments(_command(commands, "key", "Make, list, export and import keys."))
+    _mark_arguments(_command(commands, "mark", "Write a marked copy of a picture."))
+    _read_arguments(_command(commands, "read", "Look for a key's mark in files and folders."))
+    return parser
+
+
+def _key_arguments(parser: ArgumentParser) -> None:
+    actions = parser.add_subparsers(dest="action", required=True)
+    _command(actions, "new", "Make a new random key.").add_argument("name", metavar="NAME")
+    _command(actions, "list", "List the keys, with their public fingerprints.")
+    export = _command(actions, "export", "Write a key and its ledger to a new file, which holds the secret.")
+    export.add_argument("name", metavar="NAME")
+    export.add_argument("-o", "--output", type=_path, required=True, metavar="FILE", help="must not exist")
+    restore = _command(actions, "import", "Take in an exported key. A clash of names keeps both.")
+    restore.add_argument("file", type=_path, metavar="FILE")
+
+
+def _mark_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("input", type=_path, metavar="IN", help="the picture; never overwritten")
+    add("-o", "--output", type=_path, required=True, metavar="OUT", help="its suffix picks the format")
+    add("--key", default="default", metavar="NAME", help="default: 'default', which is made on first use")
+    add("--message", required=True, metavar="TEXT", help="up to 1,000 characters; may be empty")
+    add("--strength", type=float, default=1.0, metavar="S", help="default: 1; 1.5 is strong")
+    add("--vae", metavar="sd15|sdxl|PATH", help="also require that the mark reads through this VAE")
+
+
+def _read_arguments(parser: ArgumentParser) -> None:
+    parser.epilog = "Exits with 0 if any mark is found, 1 if none is, and 2 if anything could not be read."
+    add = parser.add_argument
+    add("paths", nargs="+", type=_path, metavar="PATH", help="a picture, or a folder and those below it")
+    add("--key", default="default", metavar="NAME", help="default: 'default'")
+    add("--blind", action="store_true", help="ignore the ledger")
+    add("--json", action="store_true", help="print one line of JSON for each picture")
+    add("--vae", metavar="sd15|sdxl|PATH", help="try this VAE when nothing else reads")
+    add("--reader", action="append", default=[], type=_path, metavar="PATH", help="your own; repeatable")
+    add("--jobs", type=_positive, metavar="N", help="pictures to read at once (default: one a core, up to 8)")
+
+
+def _command(commands: Any, name: str, summary: str) -> ArgumentParser:
+    return commands.add_parser(name, help=summary, description=summary)
+
+
+def _default_keys() -> str:
+    """Not from XDG_DATA_HOME: sandboxed terminals change it, and would each get a key of their own."""
+    return os.path.join("~", _DATA_FOLDERS.get(sys.platform, ".local/share"), "grow-watermark", "keys")
+
+
+def _path(typed: str) -> Path:
+    if not typed:  # an unset shell variable must not mean the current folder
+        raise ArgumentTypeError("the path is empty")
+    return Path(os.path.expanduser(typed))  # Windows shells leave ~ to the program
+
+
+def _positive(typed: str) -> int:
+    if not typed.isdecimal() or int(typed) < 1:
+        raise ArgumentTypeError("give a whole number, 1 or more")
+    return int(typed)

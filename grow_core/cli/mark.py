@@ -1,0 +1,37 @@
+"""`grow-watermark mark`."""
+
+from argparse import Namespace
+
+from ..frame import check_picture
+from ..keystore import KeyStore
+from ..marked_file import save_marked
+from ..payload import normalise, travels_whole
+from ..pictures import check_output, open_picture
+from ..vae import DiffusersVae
+from ..writer import check_strength, make_mark
+from .console import OK, note, quoted, say
+from .key import news_of
+
+
+def run(arguments: Namespace) -> int:
+    # Bad input is refused first, so that it makes no key and no ledger entry.
+    message = normalise(arguments.message)
+    picture = open_picture(arguments.input)
+    check_output(picture, arguments.output)
+    check_picture(picture.pixels)
+    check_strength(arguments.strength)
+    vae = None if arguments.vae is None else DiffusersVae(arguments.vae)
+
+    key, is_new = KeyStore(arguments.keys).load_for_marking(arguments.key)
+    if is_new:
+        note(news_of(key))
+    saved = save_marked(picture, make_mark(key, message), arguments.output, arguments.strength, vae)
+    for line in saved.notes:
+        note(line)
+    if not travels_whole(message):
+        note("This message reads as text only with the key's ledger, so keep your backup up to date.")
+    say(
+        f"{arguments.output}: marked {quoted(message)} with the key '{key.name}', and read back "
+        f"(PSNR {saved.psnr:.1f} dB)"
+    )
+    return OK

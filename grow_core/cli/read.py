@@ -1,0 +1,88 @@
+"""`grow-watermark read`."""
+
+import sys
+import warnings
+from argparse import Namespace
+from collections.abc import Callable, Iterable
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+
+import torch
+from safetensors import SafetensorError
+from tqdm import tqdm
+
+from ..errors import GrowError
+from ..keys import Key
+from ..keystore import KeyStore
+from ..nets import load_reader
+from ..pictures import open_picture
+from ..read import MAX_READERS, read_picture
+from ..readers import BUILT_IN
+from ..reading import Reading
+from ..vae import DiffusersVae
+from .inputs import Failure, Inputs
+from .parallel import in_order
+from .results import Checked, Results
+
+_MAX_JOBS = 8  # each holds a decoded picture
+
+
+def run(arguments: Namespace) -> int:
+    read = partial(
+        read_picture,
+        key=_key(KeyStore(arguments.keys), arguments.key),
+        blind=arguments.blind,
+        readers=_readers(arguments.reader),
+        vae=None if arguments.vae is None else DiffusersVae(arguments.vae),
+    )
+    # One VAE fills the cores, and each picture in it takes gigabytes.
+    jobs = arguments.jobs or (1 if arguments.vae else min(torch.get_num_threads(), _MAX_JOBS))
+    inputs, results = Inputs(arguments.paths), Results(arguments.json)
+    with warnings.catch_warnings(), closing(in_order(partial(_check, read), inputs, jobs)) as outcomes:
+        warnings.filterwarnings("ignore", module="PIL")  # about metadata, which reading does not need
+        _show(outcomes, results, total=sum(1 for _ in inputs) if sys.stderr.isatty() else 0)
+    return results.conclude(inputs.skipped)
+
+
+def _key(store: KeyStore, name: str) -> Key:
+    if not store.names():
+        raise GrowError(
+            f"There are no keys in {store.root}. To read with ComfyUI's, add --keys ComfyUI/user/__grow; "
+            "or restore a backup with `grow-watermark key import`."
+        )
+    return store.load(name)
+
+
+def _readers(own: list[Path]) -> list[Path]:
+    """Loaded now, so that a bad one is an error even where no picture would have needed it."""
+    own = list(dict.fromkeys(own))
+    if len(BUILT_IN) + len(own) > MAX_READERS:
+        raise GrowError(f"Give --reader at most {MAX_READERS - len(BUILT_IN)} times.")
+    for path in own:
+        try:
+            load_reader(path, torch.device("cpu"))
+        except (OSError, SafetensorError, RuntimeError) as error:
+            raise GrowError(
+                f"{path} is missing, damaged or not a GROW reader. A VAE goes in --vae."
+            ) from error
+    return [*own, *BUILT_IN]
+
+
+def _check(read: Callable[[torch.Tensor], Reading], path: Path | Failure) -> Checked | Failure:
+    if isinstance(path, Failure):
+        return path
+    try:
+        picture = open_picture(path)
+        return Checked(path, read(picture.pixels), picture.animated)
+    except Exception as error:  # no one file may end the run
+        reason = str(error) if isinstance(error, GrowError) else repr(error)
+        return Failure(path, reason if str(path) in reason else f"{path}: {reason}")
+
+
+def _show(outcomes: Iterable[Checked | Failure], results: Results, total: int) -> None:
+    with tqdm(total=total, unit=" pictures", leave=False, disable=total < 2) as bar:
+        for outcome in outcomes:
+            bar.update()
+            with bar.external_write_mode():
+                results.add(outcome)

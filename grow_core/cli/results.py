@@ -1,0 +1,72 @@
+"""Prints what `read` finds, as text or JSON, and keeps the count."""
+
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ..errors import GrowError
+from ..reading import UNREADABLE, Match, Reading
+from .console import ERROR, NO_MARK, OK, complain, counted, note, quoted, say
+from .inputs import Failure
+
+
+@dataclass(frozen=True)
+class Checked:
+    path: Path
+    reading: Reading
+    animated: bool
+
+
+@dataclass
+class Results:
+    as_json: bool
+    marked: int = 0
+    unmarked: int = 0
+    failed: int = 0
+    advice: set[str] = field(default_factory=set)
+
+    def add(self, outcome: Checked | Failure) -> None:
+        if isinstance(outcome, Failure):
+            self._add_failure(outcome)
+            return
+        reading = outcome.reading
+        self.marked += reading.found
+        self.unmarked += not reading.found
+        if self.as_json:
+            say(json.dumps({"path": str(outcome.path), **reading.report()}))
+        else:
+            say(f"{outcome.path}: {'; '.join(map(_describe, reading.matches)) or reading.verdict}")
+            self.advice.update(filter(None, [reading.advice]))
+        if outcome.animated:
+            note(f"{outcome.path} has several frames or pages. Only the first was read.")
+
+    def conclude(self, skipped: int) -> int:
+        """Sum up, and give the exit code. As with grep, an error outranks a match."""
+        total = self.marked + self.unmarked + self.failed
+        others = f" Skipped {counted(skipped, 'other file')}." if skipped else ""
+        if not total:
+            raise GrowError(f"Found no pictures to read.{others}")
+        for line in sorted(self.advice):
+            note(line)
+        if total > 1 or skipped:
+            counts = f"{self.marked:,} marked, {self.unmarked:,} not found, {self.failed:,} failed"
+            note(f"{counted(total, 'picture')}: {counts}.{others}")
+        return ERROR if self.failed else OK if self.marked else NO_MARK
+
+    def _add_failure(self, failure: Failure) -> None:
+        self.failed += 1
+        complain(failure.reason)
+        if self.as_json:  # null, not false: the file may well hold a mark
+            unknown = dict.fromkeys(("found", "message", "p_value"))
+            say(json.dumps({"path": str(failure.path), **unknown, "error": failure.reason}))
+
+
+def _describe(match: Match) -> str:
+    verdict = UNREADABLE if match.message is None else f"marked {quoted(match.message)}"
+    details = (
+        match.message is None and match.fingerprint and f"fingerprint {match.fingerprint}",
+        f"p = {match.p_value:.1e}",
+        match.geometry,
+        match.first_marked and f"first marked {match.first_marked[:10]}",
+    )
+    return f"{verdict} ({', '.join(detail for detail in details if detail)})"
