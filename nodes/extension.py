@@ -8,6 +8,7 @@ from .mark_image import GROWMarkImage
 from .model_patch import GROWModelPatch
 from .routes import add_routes
 from .sampler import GROWGuidedKSampler
+from .stress_test import GROWStressTest
 
 
 class GrowExtension(ComfyExtension):
@@ -15,4 +16,4 @@ class GrowExtension(ComfyExtension):
         add_routes()
 
     async def get_node_list(self) -> list[type[io.ComfyNode]]:
-        return [GROWKey, GROWGuidedKSampler, GROWModelPatch, GROWMarkImage, GROWExtract]
+        return [GROWKey, GROWGuidedKSampler, GROWModelPatch, GROWMarkImage, GROWExtract, GROWStressTest]

@@ -8,7 +8,7 @@ from comfy_api.latest import io
 from torch import Tensor
 
 from ..grow_core import GrowError, Reading, read_picture
-from .images import HostVae, each_picture
+from .images import HostVae, each_picture, rescue
 from .sockets import CATEGORY, key_input
 from .store import KeyChoice, ledgers_version
 
@@ -56,7 +56,7 @@ class GROWExtract(io.ComfyNode):
             read_picture(pixels, secret, encoder, device=get_torch_device()) for pixels in each_picture(image)
         ]
         if require:
-            _require(readings, key.name)
+            _require(readings, key.name, image)
         reports = [reading.report() for reading in readings]
         return io.NodeOutput(
             [reading.found for reading in readings],
@@ -72,12 +72,11 @@ def _each(kind: Any, name: str, tooltip: str) -> io.Output:
     return kind.Output(display_name=name, tooltip=f"For each picture: {tooltip}", is_output_list=True)
 
 
-def _require(readings: list[Reading], key_name: str) -> None:
+def _require(readings: list[Reading], key_name: str, image: Tensor) -> None:
     missing = [str(index + 1) for index, reading in enumerate(readings) if not reading.found]
     if missing:
         which = "the picture" if len(readings) == 1 else f"picture {', '.join(missing)} of {len(readings)}"
         raise GrowError(
             f"The mark of the key '{key_name}' was not found in {which}, and 'require' is on. "
-            "Put GROW Mark Image just before this node, or turn 'require' off, and queue again: "
-            "with the seed unchanged, the render is reused."
+            f"Put GROW Mark Image just before this node, or turn 'require' off. {rescue(image)}"
         )

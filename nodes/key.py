@@ -26,6 +26,8 @@ class GROWKey(io.ComfyNode):
                 io.String.Input(
                     "message",
                     default="",
+                    multiline=True,
+                    placeholder="Your name or handle (optional)",
                     tooltip="Any text up to 1,000 characters; empty just means 'mine'. A handle of up to ten "
                     "characters or a number reads with the key alone, and longer text needs its ledger. "
                     "Like every widget, it is saved in the PNG's workflow. Reading ignores it.",

@@ -2,14 +2,13 @@
 
 from typing import Any
 
-import torch
 from comfy.model_management import get_torch_device
 from comfy_api.latest import io
 from torch import Tensor
 
 from ..grow_core import GrowError, Mark, mark_picture
 from ..grow_core.read import read_through_vae
-from .images import HostVae, each_picture
+from .images import HostVae, colour_copy, each_picture, rescue
 from .notices import OFF, Notice, Status, marked, numbered
 from .sockets import CATEGORY, key_input, strength_input
 from .store import KeyChoice
@@ -42,21 +41,14 @@ class GROWMarkImage(io.ComfyNode):
             if strength == 0:
                 status.say(OFF)
                 return io.NodeOutput(image, ui=status.ui)
-            mark, result = key.mark(status.say), _colour_copy(image)
+            mark, result = key.mark(status.say), colour_copy(image)
             for index, pixels in enumerate(each_picture(result)):
                 try:
                     notice = _mark_in_place(pixels, mark, strength, vae)
                 except GrowError as error:
-                    raise type(error)(numbered(str(error), index, len(image))) from None
+                    raise type(error)(f"{numbered(str(error), index, len(image))} {rescue(image)}") from None
                 status.say(Notice(notice.level, numbered(notice.text, index, len(image))))
             return io.NodeOutput(result, ui=status.ui)
-
-
-def _colour_copy(image: Tensor) -> Tensor:
-    """In float32, since bfloat16 would round the mark away. Alpha is kept, and grey becomes RGB."""
-    if image.shape[-1] < 3:
-        image = torch.cat([image[..., :1], image[..., :1], image], -1)
-    return image.to(torch.float32, copy=True)
 
 
 def _mark_in_place(pixels: Tensor, mark: Mark, strength: float, vae: Any) -> Notice:

@@ -13,6 +13,8 @@ from .sockets import CATEGORY, guidance_inputs
 from .store import KeyChoice
 from .wrapper import Guidance, family_of
 
+_NO_STEPS = "Denoise 0 runs no step, so no mark can grow. Raise it, or use GROW Mark Image instead."
+
 
 class GROWGuidedKSampler(io.ComfyNode):
     @classmethod
@@ -32,14 +34,13 @@ class GROWGuidedKSampler(io.ComfyNode):
         with Status() as status:
             if settings.strength == 0:
                 status.say(OFF)
-            elif inputs["denoise"] == 0:
-                raise GrowError(
-                    "Denoise 0 runs no step, so no mark can grow. Raise it, or mark the picture as it is "
-                    "with GROW Mark Image."
-                )
-            else:
-                model = Guidance(key, settings, family_of(model), status.say, strict=True).patch(model)
-            (latent,) = nodes.common_ksampler(model, latent=latent_image, **inputs)
+                (latent,) = nodes.common_ksampler(model, latent=latent_image, **inputs)
+                return io.NodeOutput(latent, ui=status.ui)
+            if inputs["denoise"] == 0:
+                raise GrowError(_NO_STEPS)
+            guidance = Guidance(key, settings, family_of(model), status.say, strict=True)
+            (latent,) = nodes.common_ksampler(guidance.patch(model), latent=latent_image, **inputs)
+            guidance.vouch(model.model.process_latent_in(latent["samples"].to(model.load_device)))
             return io.NodeOutput(latent, ui=status.ui)
 
 

@@ -8,7 +8,7 @@ import folder_paths
 from ..grow_core import GrowError, Key, KeyStore, Mark, make_mark
 from ..grow_core.keystore import DEFAULT_NAME, key_name
 from ..grow_core.ledger import LEDGER_FILE
-from ..grow_core.payload import normalise
+from ..grow_core.payload import normalise, to_word
 from .notices import Notice, Say
 
 # The latest mark of each key. If its ledger loses that message, cached pictures must be marked afresh.
@@ -30,6 +30,13 @@ class KeyChoice:
     def load(self) -> Key:
         """For reading: writes nothing, and fails if the key is missing."""
         return key_store().load(self.name)
+
+    def peek(self) -> Mark | None:
+        """For measuring: writes nothing, and is None until the key is made."""
+        if self.name not in key_store().names():
+            return None
+        key = self.load()
+        return Mark(key, self.message, to_word(key, self.message))
 
     def mark(self, say: Say) -> Mark:
         """For marking: makes the default key if need be, and records the message."""

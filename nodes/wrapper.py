@@ -1,14 +1,16 @@
 """The model wrapper that serves both sampler nodes."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
+from comfy.model_patcher import set_model_options_post_cfg_function
 from comfy.model_sampling import CONST
 from comfy.patcher_extension import WrappersMP
-from torch import Tensor
+from torch import Size, Tensor
 
-from ..grow_core import Family, GrowError, Guide, Margin, Mark, Settings, family_for, measure
-from ..grow_core.guidance import check_still, shortfall
+from ..grow_core import Family, GrowError, Guide, Settings, family_for, measure
+from ..grow_core.guidance import check_still, inherits, shortfall
 from .notices import Notice, Say, marked, numbered
 from .store import KeyChoice
 
@@ -27,10 +29,17 @@ def family_of(model: Any) -> Family:
 
 
 @dataclass(frozen=True)
-class Guidance:
-    """Patched models are cached and reused, so this keeps nothing: a run's Guide lives in its options.
+class _Run:
+    guide: Guide | None
+    shape: Size
 
-    If a run cannot leave a marked picture, a `strict` one refuses it; any other says so and goes on.
+
+@dataclass(frozen=True)
+class Guidance:
+    """Patched models are cached and reused, so this keeps nothing: a run's state lives in its options.
+
+    `strict` is for a node that owns the run. It refuses a run that cannot leave a marked picture, where a
+    patch says so and goes on, and the node calls `vouch` itself, after every other pack's wrapper.
     """
 
     key: KeyChoice
@@ -46,18 +55,46 @@ class Guidance:
 
     def patch(self, model: Any) -> Any:
         model = model.clone()
-        for kind, wrapper in (
-            (WrappersMP.SAMPLER_SAMPLE, self._sample),
-            (WrappersMP.PREDICT_NOISE, self._predict),
-        ):
-            model.remove_wrappers_with_key(kind, self._slot)
-            model.add_wrapper_with_key(kind, self._slot, wrapper)
+        model.remove_wrappers_with_key(WrappersMP.PREDICT_NOISE, self._slot)
+        model.add_wrapper_with_key(WrappersMP.PREDICT_NOISE, self._slot, self._predict)
+        # First is outermost, so that the top-up has the last word.
+        others = model.wrappers.get(WrappersMP.SAMPLER_SAMPLE, {})
+        others.pop(self._slot, None)
+        model.wrappers[WrappersMP.SAMPLER_SAMPLE] = {self._slot: [self._sample], **others}
         return model
 
+    def vouch(self, latent: Tensor) -> None:
+        """Says how each picture of a model-space latent ended. By now an error would lose a render."""
+        margins = measure(latent, self.key.mark(self.say), self.family)
+        for index, margin in enumerate(margins):
+            text = marked(margin.ratio) if margin.marked else self._not_marked(latent[index], margin.ratio)
+            self.say(Notice("ok" if margin.marked else "warning", numbered(text, index, len(latent))))
+
+    def _not_marked(self, latent: Tensor, ratio: float) -> str:
+        if not latent.isfinite().all():
+            return "NOT MARKED: the latent has NaN or infinite values. Try the model in a higher precision."
+        if not self.settings.hold:
+            advice = "Turn 'hold' on: without it, later steps erase the mark."
+        elif self.settings.strength < 1:
+            advice = "Raise the strength to 1."
+        else:
+            advice = f"It has little room to hide a mark. Raise the strength or the size. Or: {_INSTEAD}"
+        return f"NOT MARKED well enough to rely on, at {ratio:.1f}× the least that reads. {advice}"
+
     def _predict(self, executor: Any, x: Tensor, sigma: Tensor, options: dict, seed: int | None) -> Tensor:
+        run = options.get(self._slot)
+        if run is None or run.guide is None or x.shape != run.shape:  # a tile has no place in the pattern
+            return executor(x, sigma, options, seed)
+        # The cfg_pp samplers keep the unconditional prediction and take their direction from it. Left
+        # uncorrected, it would let each correction in several times over.
+        kept: list[Tensor] = []
+        if options.get("disable_cfg1_optimization"):
+            options = set_model_options_post_cfg_function(options.copy(), partial(_keep_unconditional, kept))
         x0 = executor(x, sigma, options, seed)
-        guide = options.get(self._slot)
-        return x0 if guide is None else guide.correct(x0, sigma)
+        corrected = run.guide.correct(x0, sigma)
+        if kept:
+            kept[-1].add_(corrected - x0)
+        return corrected
 
     def _sample(
         self,
@@ -67,35 +104,36 @@ class Guidance:
         extra_args: dict,
         callback: Any,
         noise: Tensor,
-        latent: Tensor,
+        source: Tensor,
         mask: Tensor | None,
         *rest: Any,
     ) -> Tensor:
         check_still(noise.shape)
-        guide = None
-        if problem := shortfall(self.family, noise.shape, mask):
-            if self.strict:
-                raise GrowError(f"{problem} {_INSTEAD}")
+        steps, guide = sigmas.tolist(), None
+        problem = shortfall(self.family, noise.shape, mask)
+        hopeless = problem is not None and not self._inherited(source, mask)
+        if hopeless and self.strict:
+            raise GrowError(f"{problem} {_INSTEAD}")
+        if hopeless:
             self.say(Notice("warning", f"{problem} This run adds no mark. {_INSTEAD}"))
-        else:
+        if problem is None and steps[0] >= steps[-1]:  # unsampling runs the other way, towards noise
             flow = isinstance(guider.inner_model.model_sampling, CONST)
-            guide = Guide(self.key.mark(self.say), self.family, self.settings, sigmas.tolist(), flow, mask)
-        extra_args["model_options"][self._slot] = guide
-        result = executor(guider, sigmas, extra_args, callback, noise, latent, mask, *rest)
-        if guide is None:
-            return result
-        if guide.sigmas[-1] > 0:
-            self.say(_UNFINISHED)
-            return result
-        result = guide.finish(result)
-        self._vouch(result, guide.mark)
+            guide = Guide(self.key.mark(self.say), self.family, self.settings, steps, flow, mask)
+
+        extra_args["model_options"][self._slot] = _Run(guide, noise.shape)
+        result = executor(guider, sigmas, extra_args, callback, noise, source, mask, *rest)
+        result = result if guide is None else guide.finish(result)
+        if not (self.strict or hopeless):
+            self.say(_UNFINISHED) if steps[-1] > 0 else self.vouch(result)
         return result
 
-    def _vouch(self, latent: Tensor, mark: Mark) -> None:
-        """Never an error: by now there is a render to lose."""
-        for index, margin in enumerate(measure(latent, mark, self.family)):
-            text = marked(margin.ratio) if margin.marked else f"NOT MARKED: {self._why_not(margin)}"
-            self.say(Notice("ok" if margin.marked else "warning", numbered(text, index, len(latent))))
+    def _inherited(self, source: Tensor, mask: Tensor | None) -> bool:
+        """Whether this is a small repair to a picture that has the mark already."""
+        if mask is None or shortfall(self.family, source.shape) or not (mark := self.key.peek()):
+            return False
+        return inherits(source, mask, mark, self.family)
 
-    def _why_not(self, margin: Margin) -> str:
-        return _INSTEAD
+
+def _keep_unconditional(kept: list[Tensor], args: dict) -> Tensor:
+    kept.append(args["uncond_denoised"])
+    return args["denoised"]
