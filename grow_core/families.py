@@ -11,13 +11,15 @@ from torch import Tensor
 from .errors import GrowError
 from .format import CELL, LUMA, octave_for
 from .nets import load_previewer
-from .resample import resample
-from .room import room_in
+from .resample import blur, resample
+from .room import BUDGET, room_in
 from .writer import View
 
 # A latent's channels give a picture's broad colours. In the mark's band the decoder passes about
-# this share of what they promise (SD 0.35, SDXL 0.7), and the rest of a latent's contrast is detail.
+# this share of what they promise (SD 0.3, SDXL 0.6), and the rest of a latent's contrast is detail.
 PLAIN_GAIN = 0.45
+LARGEST_CHANGE = 0.15  # RMS, in model space; past this a decoder adds grain and colour to flat areas
+SMALL_CHANGE = 0.75  # the mark's gain, as a share of that of the white probes that previewers learn from
 _INSTEAD = "Sample without GROW, and put GROW Mark Image after VAE Decode."
 
 
@@ -88,27 +90,36 @@ class Canvas:
         self.family, self.shape = family, latent.shape
         self.layout = layout = layout_of(family, latent.shape)
         samples = self._unpacked(latent)
+        fine = (2 * layout.cells[0], 2 * layout.cells[1])
+        # A decoder passes more of a pattern whose cells span several samples.
+        passed = 1 + 1.4 * (1 - 1 / layout.zoom) if family.downscale > 1 else 1.0
         if family.previewer:
             preview = load_previewer(family.previewer, latent.device)(samples)
-            gain = (preview.gains[:, 0] * preview.direction).sum(1).clamp(min=2.0)
-            luma = resample(preview.luma, (2 * layout.cells[0], 2 * layout.cells[1]), layout.zoom, lobes=2)
-            affordable = self._to_cells(family.jitter * gain / preview.cost)
-            room = (room_in(luma) ** -2 + affordable**-2).rsqrt()
+            gain = passed * SMALL_CHANGE * (preview.gains[:, 0] * preview.direction).sum(1).clamp(min=2.0)
+            luma = resample(preview.luma, fine, layout.zoom, lobes=2)
+            room = room_in(luma).minimum(self._to_cells(LARGEST_CHANGE * gain))
+            budget = self._to_cells(family.jitter * gain / preview.cost)
             self.ink = preview.direction / gain[:, None]
         else:
-            weights, offset, self.ink = _linear(family, latent.device)
-            plane = (samples * weights).sum(1) + offset
-            luma = resample(plane, (2 * layout.cells[0], 2 * layout.cells[1]), layout.zoom / 2)
+            gain = min(1.0, PLAIN_GAIN * passed) if family.downscale > 1 else 1.0
+            weights, offset, self.ink = _linear(family, gain, latent.device)
+            luma = resample((samples * weights).sum(1) + offset, fine, layout.zoom / 2)
             room = room_in(luma)
+            budget = torch.full_like(room, BUDGET)
         self.mask = None if mask is None else self._unpacked(mask.expand_as(latent)).amin(1)
-        self.view = View(luma, room if self.mask is None else room * self._to_cells(self.mask), layout.octave)
-
-    def change(self, field: Tensor) -> Tensor:
-        """The change of the latent, in float32, that a step's field asks for."""
-        luma = resample(field * self.view.room, self.layout.samples, 1 / self.layout.zoom)
         if self.mask is not None:
-            luma = luma * (self.mask > 0)
-        return F.pixel_unshuffle(self.ink * luma[:, None], self.family.packing).reshape(self.shape)
+            room = room * self._to_cells(self.mask)
+        self.view = View(luma, room, budget, layout.octave)
+
+    def change(self, luma: Tensor) -> Tensor:
+        """The change of the latent, in float32, that gives a step's change of luma."""
+        change = self.ink * resample(luma, self.layout.samples, 1 / self.layout.zoom)[:, None]
+        if self.family.downscale > 1:
+            # Uneven room spills some of the pattern into broad blotches, which decoders amplify.
+            change = change - blur(change, 3 * self.layout.zoom, lobes=2)
+        if self.mask is not None:
+            change = change * (self.mask[:, None] > 0)
+        return F.pixel_unshuffle(change, self.family.packing).reshape(self.shape)
 
     def _unpacked(self, latent: Tensor) -> Tensor:
         return F.pixel_shuffle(latent.float().flatten(1, -3), self.family.packing)
@@ -118,9 +129,8 @@ class Canvas:
 
 
 @lru_cache(maxsize=8)
-def _linear(family: Family, device: torch.device) -> tuple[Tensor, float, Tensor]:
+def _linear(family: Family, gain: float, device: torch.device) -> tuple[Tensor, float, Tensor]:
     """Weights and an offset from channels to luma, and the least change that adds a level of grey."""
-    gain = PLAIN_GAIN if family.downscale > 1 else 1.0
     factors = torch.tensor(family.factors) * (127.5 * gain)
     offset = 127.5 * (1 + gain * sum(share * bias for share, bias in zip(LUMA, family.bias, strict=True)))
     weights, ink = factors @ torch.tensor(LUMA), torch.linalg.pinv(factors).sum(0)

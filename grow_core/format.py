@@ -12,10 +12,11 @@ GENERATORS = (0o765, 0o671, 0o513, 0o473)  # a tail-biting convolutional code of
 MEMORY = 8
 CODED_BITS = WORD_BITS * len(GENERATORS)
 
-PAYLOAD_BAND = (19, 61)  # radius of a DCT coefficient's index: periods of 54 to 17 pixels
-CARRIERS_PER_BIT = 10
+PAYLOAD_BAND = (36, 74)  # radius of a DCT coefficient's index: periods of 28 to 14 pixels
+PAYLOAD_TOP = 59  # the highest index on either axis
+CARRIERS_PER_BIT = 9
 
-PILOT_BAND = (11, 22)  # cycles a tile: periods of 47 to 23 pixels
+PILOT_BAND = (17, 27)  # cycles a tile: periods of 30 to 19 pixels
 PILOT_WAVES = 24
 
 LUMA = (0.299, 0.587, 0.114)

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 
 import torch
 import torch.nn.functional as F
@@ -22,16 +21,13 @@ _STRIP_PIXELS = 1 << 20
 @dataclass(frozen=True)
 class Frame:
     rgb: Tensor  # (3, h, w) in levels
+    luma: Tensor  # (1, h, w)
     height: int  # of the picture that it covers, in that picture's pixels
     width: int
 
     @property
     def side(self) -> float:
         return math.sqrt(self.height * self.width)
-
-    @cached_property
-    def luma(self) -> Tensor:
-        return luma(self.rgb)[None]
 
     def sampled(self, planes: Tensor, spacing: float) -> Tensor:
         """`rgb` or `luma`, with about `spacing` of the picture's pixels between samples."""
@@ -76,7 +72,7 @@ def frame_of(pixels: Tensor, device: torch.device) -> Frame:
                 "try it in float32 or bfloat16."
             )
         rgb.mul_(255).clamp_(0, 255)
-    return Frame(rgb, height, width)
+    return Frame(rgb, luma(rgb)[None], height, width)
 
 
 def _shrunk(strip: Tensor, factor: int) -> Tensor:

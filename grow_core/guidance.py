@@ -14,6 +14,7 @@ from .writer import MIN_CELLS, MIN_SIDE_CELLS, READABLE, VOUCHED, Mark, check_st
 GROWN = 0.7  # the share of the mark that the growth phase ends on
 NOISE_SHARE = 0.05  # growth moves x0 by at most this share of the step's noise, as RMS
 _TOP_UPS = 2
+_ONLY_ADD = 0.999  # a share under 1 takes nothing back
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,7 @@ class Guide:
         _, share, limit = plan.index_select(0, (plan[1:, 0] >= now).sum()[None])[0]
         change = self._change(x0, share)
         size = change.flatten(1).square().mean(1).sqrt().view(-1, *[1] * (x0.ndim - 1))
-        return (x0 + change * (limit / size.clamp(min=1e-12)).clamp(max=1).nan_to_num(0)).to(x0.dtype)
+        return (x0 + change * (limit / size.clamp(min=1e-12)).clamp(max=1)).to(x0.dtype)
 
     def finish(self, latent: Tensor) -> Tensor:
         """Tops up the run's result, since samplers, masks and step caches can each undo part of a step."""
@@ -79,24 +80,30 @@ class Guide:
             return latent
         marked = latent.float()
         for _ in range(_TOP_UPS):
-            marked = marked + self._change(marked, marked.new_ones(())).nan_to_num(0)
+            marked = marked + self._change(marked, marked.new_ones(()))
         return marked.to(latent.dtype)
 
     def _change(self, latent: Tensor, share: Tensor) -> Tensor:
         canvas = Canvas(self.family, latent, None if self.mask is None else self.mask.to(latent.device))
-        return canvas.change(descend(canvas.view, self.mark, self.settings.strength, share).field)
+        if self.mask is not None:
+            # The kept area may hold more of the mark than the painted area would aim at by itself.
+            share = share.clamp(max=_ONLY_ADD)
+        step = descend(canvas.view, self.mark, self.settings.strength, share)
+        return canvas.change(step.change).nan_to_num(0, 0, 0)
 
     def _plan(self, device: torch.device) -> Tensor:
         """(steps, 3): the sigma at which each step begins, its share of the mark, and its limit."""
         if device not in self._plans:
             rows = [
-                (sigma * 1.0001, share, self._limit(sigma) if share < 1 else 1e9)
+                (sigma * 1.0001, share, self._limit(sigma, share))
                 for sigma, share in zip(self.sigmas, shares(self.settings, self.sigmas), strict=False)
             ]
             self._plans[device] = torch.tensor(rows).to(device)
         return self._plans[device]
 
-    def _limit(self, sigma: float) -> float:
+    def _limit(self, sigma: float, share: float) -> float:
+        if share in (0, 1):
+            return share * 1e9  # nothing outside the window, and whatever holding takes
         return NOISE_SHARE * (sigma / max(1 - sigma, 1e-3) if self.flow else sigma)
 
 
@@ -133,7 +140,17 @@ def shortfall(family: Family, shape: Sequence[int], mask: Tensor | None = None) 
         side = math.isqrt(MIN_CELLS) * family.downscale * layout.zoom
         return f"The picture is too small to hold a mark: it needs the area of {side}×{side} pixels."
     # The mark grows with the painted area, and the noise with the root of the whole.
-    painted = 1.0 if mask is None else float(mask.float().flatten(1).mean(1).min())
+    painted = 1.0 if mask is None else min(_painted(mask))
     if painted**2 * cells < 0.6 * MIN_CELLS:
         return f"The mask covers {painted:.0%} of the picture, too little to leave it marked."
     return None
+
+
+def inherits(source: Tensor, mask: Tensor, mark: Mark, family: Family) -> bool:
+    """Whether every picture will still read from the area that inpainting keeps."""
+    pairs = zip(measure(source, mark, family), _painted(mask.expand_as(source)), strict=True)
+    return all(margin.ratio * (1 - painted) >= 1 for margin, painted in pairs)
+
+
+def _painted(mask: Tensor) -> list[float]:
+    return mask.float().flatten(1).mean(1).tolist()

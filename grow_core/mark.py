@@ -7,11 +7,11 @@ from torch import Tensor
 
 from .errors import GrowError, TooPlainError
 from .format import CELL, octave_for
-from .frame import Frame, frame_of
+from .frame import Frame, check_picture, frame_of
 from .measures import psnr
 from .read import Reading, read_picture
 from .resample import resample
-from .room import room_in
+from .room import BUDGET, room_in
 from .score import luma
 from .writer import MIN_CELLS, MIN_SIDE_CELLS, READABLE, VOUCHED, Mark, View, check_strength, descend
 
@@ -30,20 +30,13 @@ class Marked:
 def mark_picture(
     pixels: Tensor, mark: Mark, strength: float = 1.0, device: torch.device | None = None
 ) -> Marked:
-    """`pixels` is (3, H, W), bytes or floats from 0 to 1. What comes back has been read, or else this raises."""
-    check_strength(strength)
-    if strength == 0:
-        raise GrowError("Strength 0 writes no mark. The default is 1.")
+    """`pixels` is (3, H, W), bytes or floats from 0 to 1. The result has been read back."""
+    check_markable(pixels, strength)
     frame = frame_of(pixels, device or pixels.device)
     _, height, width = pixels.shape
     octave = octave_for(height, width)
     cell = CELL << octave
     cells = (-(-height // cell), -(-width // cell))
-    if cells[0] * cells[1] < MIN_CELLS or min(cells) < MIN_SIDE_CELLS:
-        raise GrowError(
-            f"At {width}×{height} the picture is too small to hold a mark. It needs the area of 256×256."
-        )
-
     change, level = _solve(frame, cells, octave, mark, strength)
     source = pixels / 255 if pixels.dtype == torch.uint8 else pixels.float()
     marked = (source + resample(change / 255, (height, width), 1 / cell).to(pixels.device)).clamp_(0, 1)
@@ -53,6 +46,21 @@ def mark_picture(
     return Marked(marked, reading, level / READABLE, psnr(source, marked))
 
 
+def check_markable(pixels: Tensor, strength: float) -> None:
+    """Refuses what can be refused at once, before anything is written to a ledger."""
+    check_picture(pixels)
+    check_strength(strength)
+    if strength == 0:
+        raise GrowError("Strength 0 writes no mark. The default is 1.")
+    _, height, width = pixels.shape
+    rows, columns = -(-height // CELL), -(-width // CELL)
+    if rows * columns < MIN_CELLS or min(rows, columns) < MIN_SIDE_CELLS:
+        raise GrowError(
+            f"At {width}×{height} the picture is too small to hold a mark. "
+            "It needs the area of 256×256, and 128 pixels on its short side."
+        )
+
+
 def _solve(
     frame: Frame, cells: tuple[int, int], octave: int, mark: Mark, strength: float
 ) -> tuple[Tensor, float]:
@@ -60,13 +68,16 @@ def _solve(
     fine = (2 * cells[0], 2 * cells[1])
     rgb = resample(frame.rgb, fine, (CELL << octave) / 2 * frame.rgb.shape[1] / frame.height, lobes=2)
     room = room_in(luma(rgb)[None])
+    budget = torch.full_like(room, BUDGET)
     change = torch.zeros_like(room)
     for done in range(_STEPS + 1):
         step = descend(
-            View(luma((rgb + resample(change, fine)).clamp(0, 255))[None], room, octave), mark, strength
+            View(luma((rgb + resample(change, fine)).clamp(0, 255))[None], room, budget, octave),
+            mark,
+            strength,
         )
         if done < _STEPS:
-            change = change + step.field * room
+            change = change + step.change
     return change, float(step.level)
 
 

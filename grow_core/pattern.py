@@ -9,7 +9,16 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from .format import CARRIERS_PER_BIT, CODED_BITS, OCTAVES, PAYLOAD_BAND, PILOT_BAND, PILOT_WAVES, TILE
+from .format import (
+    CARRIERS_PER_BIT,
+    CODED_BITS,
+    OCTAVES,
+    PAYLOAD_BAND,
+    PAYLOAD_TOP,
+    PILOT_BAND,
+    PILOT_WAVES,
+    TILE,
+)
 from .keys import Key
 
 
@@ -81,7 +90,7 @@ def _conjugate(device: torch.device) -> Tensor:
 def _carriers(key: Key) -> Tensor:
     """Each coded bit is the signed sum of its own few basis pictures of the tile's DCT-II."""
     count = CODED_BITS * CARRIERS_PER_BIT
-    indices = torch.cartesian_prod(torch.arange(1, TILE), torch.arange(1, TILE))
+    indices = torch.cartesian_prod(*[torch.arange(1, PAYLOAD_TOP + 1)] * 2)
     chosen = _shuffled(key, "payload/carriers", _in_band(indices, PAYLOAD_BAND))[:count]
     down, across = chosen.view(CODED_BITS, CARRIERS_PER_BIT, 2).unbind(2)
     signs = _signs(key, "payload/carrier-signs", count).view(CODED_BITS, CARRIERS_PER_BIT, 1)

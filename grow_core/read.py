@@ -6,7 +6,6 @@ ATTEMPTS of them. The p-value relies on both.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -93,21 +92,22 @@ class _Search:
         self.finder = Finder(self.frame, self.pattern)
         self.native = self.finder.at_cell(CELL << octave_for(*pixels.shape[1:]))
         self.near = distinct(self.native + self.finder.search(guesses.upright))
+        self._anywhere: list[Geometry] | None = None
 
-    @cached_property
     def anywhere(self) -> list[Geometry]:
-        return distinct(
-            self.near + self.finder.search(guesses.stretched) + self.finder.search(guesses.rotated)
-        )
+        if self._anywhere is None:
+            far = self.finder.search(guesses.stretched) + self.finder.search(guesses.rotated)
+            self._anywhere = distinct(self.near + far)
+        return self._anywhere
 
     def stages(self, readers: Sequence[Path], vae: Vae | None) -> Iterator[list[_Try]]:
         yield from self._read(self.near, readers)
-        yield from self._read([each for each in self.anywhere if each not in self.near], readers)
+        yield from self._read([each for each in self.anywhere() if each not in self.near], readers)
         if vae is not None:
             yield from self.through(vae)
 
     def through(self, vae: Vae) -> Iterator[list[_Try]]:
-        likely = [geometry for geometry in self.anywhere[:1] if geometry.odds > _LIKELY]
+        likely = [geometry for geometry in self.anywhere()[:1] if geometry.odds > _LIKELY]
         for geometry in distinct(likely + self.native):
             yield [self._judge(read_through(vae, self.frame, geometry, self.pattern), geometry, "VAE", True)]
 

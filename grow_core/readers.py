@@ -31,7 +31,7 @@ def small_score(reader: Path, frame: Frame, spacing: float) -> Tensor:
 def project(evidence: Tensor, frame: Frame, geometry: Geometry, pattern: Pattern) -> Floats:
     """(256,) soft values from a score map that fills the frame."""
     rows, columns = evidence.shape
-    smooth = blur(evidence, max(1.0, 0.85 * geometry.cell * columns / frame.width), lobes=2)
+    smooth = blur(evidence, max(1.0, 0.6 * geometry.cell * columns / frame.width), lobes=2)
     x, y = centres(columns, frame.width, evidence.device), centres(rows, frame.height, evidence.device)
     matrix, shift = geometry.matrix[:, :, None, None], geometry.shift[:, None, None]
     places = ((matrix[:, 0] * x + (matrix[:, 1] * y[:, None] + shift)) * _FINE).floor().int() & (
@@ -51,4 +51,4 @@ def soft_bits(tile: Tensor, pattern: Pattern) -> Floats:
 def _shrinker(device: torch.device) -> Tensor:
     """(TILE, TILE · _FINE): a low-pass filter that wraps around the tile."""
     distance = (torch.arange(TILE * _FINE) + 0.5) / _FINE - (torch.arange(TILE)[:, None] + 0.5)
-    return lanczos((distance + TILE / 2) % TILE - TILE / 2, 3).to(device)
+    return lanczos((distance + TILE / 2) % TILE - TILE / 2, 5).to(device)

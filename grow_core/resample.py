@@ -25,7 +25,7 @@ def _matrix(target: int, source: int, step: float, width: float, lobes: int, dev
 
 
 def resample(
-    maps: Tensor, size: tuple[int, int], step: float | None = None, spread: float = 1, lobes: int = 3
+    maps: Tensor, size: tuple[int, int], step: float | None = None, spread: float = 1, lobes: int = 5
 ) -> Tensor:
     """(..., H, W) to (..., *size), with `step` inputs to an output, or else filling the same frame.
 

@@ -27,15 +27,16 @@ from .score import gather, slopes, soften, trust
 READABLE = 7.0
 VOUCHED = 10.0  # the least at which a picture is called marked
 HOPELESS = 5.0  # a picture that cannot reach this is left alone
-LEAST = 17.0  # a picture short of room gets up to OVERDRAFT times its room, to reach this
-AMPLE = 22.0  # above this, spare room goes mostly to making the mark fainter
+FLOORS = ((14.0, 1.2), (11.5, 2.2))  # a picture short of room may overdraw it this much, to reach this level
+AMPLE = 19.0  # above this, spare room goes mostly to making the mark fainter
 SPARE = 0.3  # the exponent of "mostly"
-OVERDRAFT = 2.0
-PILOT = 0.7  # the pilot's level, as a share of the payload's
+STRETCH = 2.0
+LEAN = 0.3
+PILOT = 0.8  # the pilot's level, as a share of the payload's
 SLACK = 1.1  # overshoot that is left alone
-SCATTER = 1.0  # how far one bit may stray from the mean
-WEAR = 0.15  # noise that posting will add to the evidence, so that flat areas are not overrated
-RESPONSE = 0.45  # the mean squared slope of a pattern of unit RMS, after resampling
+SCATTER = 0.7  # how far one bit may stray from the mean
+WEAR = 0.8  # noise that posting will add to the evidence, so that flat areas are not overrated
+RESPONSE = 0.75  # the mean squared slope of a pattern of unit RMS, after resampling
 MIN_CELLS = 32 * 32
 MIN_SIDE_CELLS = 16
 MAX_STRENGTH = 4.0
@@ -62,31 +63,31 @@ def check_strength(strength: float) -> None:
 
 @dataclass(frozen=True)
 class View:
-    """How a latent or a picture looks to the writer."""
+    """How a latent or a picture looks to the writer. Maps are (B, h, w), in RMS levels of luma."""
 
     luma: Tensor  # (B, 2h, 2w) in levels
-    room: Tensor  # (B, h, w): the RMS change of luma that each cell can hide
+    room: Tensor  # the change that each cell can hide
+    budget: Tensor  # the change that each cell can take at an even cost in fidelity
     octave: int
 
 
 @dataclass(frozen=True)
 class Step:
-    field: Tensor  # (B, h, w): the correction, in units of the room
-    level: Tensor  # (B,): the payload's level before the correction
+    change: Tensor  # (B, h, w) in levels of luma
+    level: Tensor  # (B,): the payload's level before the change
     target: Tensor  # (B,): the level that the picture can hold
 
 
 def descend(view: View, mark: Mark, strength: float, share: Tensor | float = 1.0) -> Step:
     """The step to the loss's minimum. A `share` under 1 aims that much lower, and takes nothing back."""
     rows = _rows(mark, view.octave, view.luma.device)
-    size = (view.room.shape[1], view.room.shape[2])
     tile, noise, response = _survey(view)
     order = best_shift(pattern_for(mark.key, tile.device), tile)
     values = on_pattern(tile, order) @ rows.T / noise
-    reach = response / noise
     bits, pilot = values[:, :CODED_BITS], values[:, CODED_BITS:]
     level = bits.sum(1, keepdim=True) / math.sqrt(CODED_BITS)
 
+    size, reach = _spend(view, response / noise[:, :, None])
     target = _target(reach)
     worthwhile = target > HOPELESS
     target = target * strength
@@ -100,8 +101,8 @@ def descend(view: View, mark: Mark, strength: float, share: Tensor | float = 1.0
 
     limit = 1.6 * target  # more than any honest step needs
     scale = worthwhile * limit / moves.norm(dim=1, keepdim=True).clamp(min=limit) / reach
-    field = unfold((moves * scale @ rows).gather(1, order), size)
-    return Step(field.nan_to_num(0, 0, 0), level[:, 0], target[:, 0])
+    field = unfold((moves * scale @ rows).gather(1, order), (size.shape[1], size.shape[2]))
+    return Step((field * size).nan_to_num(0, 0, 0), level[:, 0], target[:, 0])
 
 
 def _move(value: Tensor, target: Tensor, ceiling: Tensor) -> Tensor:
@@ -109,23 +110,40 @@ def _move(value: Tensor, target: Tensor, ceiling: Tensor) -> Tensor:
 
 
 def _target(reach: Tensor) -> Tensor:
-    """The level to aim at, given the level that spending exactly the room would reach."""
+    """The level to aim at, given the level that the room allows."""
     ample = AMPLE * (reach / AMPLE) ** SPARE
-    return torch.minimum(reach, ample).maximum((reach * OVERDRAFT).clamp(max=LEAST))
+    wanted = torch.minimum(reach, ample)
+    for level, overdraft in FLOORS:
+        wanted = wanted.maximum((reach * overdraft).clamp(max=level))
+    return wanted
+
+
+def _spend(view: View, response: Tensor) -> tuple[Tensor, Tensor]:
+    """The payload's RMS in each cell, and the level that it reaches.
+
+    The budget leans to where the reader gains most by it, and stretches for a busy picture. The room does not.
+    """
+    worth = (soften(response[:, None])[:, 0].clamp(min=0) * view.budget**2 + 1e-12) ** LEAN
+    budget = view.budget * worth / worth.mean((1, 2), keepdim=True)
+    for final in (False, True):
+        size = (view.room**-2 + budget**-2).rsqrt() / math.hypot(1, PILOT)
+        reach = (response * size).sum((1, 2)).clamp(min=1e-9)[:, None]
+        if not final:
+            budget = budget * ((AMPLE / reach) ** 2).clamp(1, STRETCH)[:, :, None]
+    return size, reach
 
 
 def _survey(view: View) -> tuple[Tensor, Tensor, Tensor]:
-    """The folded evidence, its noise, and how far a projection moves for one unit of room."""
-    size = (view.room.shape[1], view.room.shape[2])
+    """The folded evidence, its noise, and how far a level of pattern in each cell moves a projection."""
     steps = slopes(view.luma)
     weights = trust(steps)
     flow = steps * weights
-    evidence = resample(gather(flow), size)
-    power = evidence.square().sum((1, 2)) + WEAR * weights.square().sum((1, 2, 3))
+    evidence = resample(gather(flow), (view.room.shape[1], view.room.shape[2]))
+    wear = F.avg_pool2d(weights.square(), 2).sum(1) * (view.room > 0.1)  # pure white and black do not wear
+    power = (evidence.square() + WEAR * wear).sum((1, 2))
     # The score's derivative: a steeper slope is also trusted less.
-    slope = F.avg_pool2d(weights * (1 - 2 * flow * soften(steps)), 2).sum(1)
-    response = (RESPONSE * (slope * view.room).sum((1, 2))).clamp(min=1e-9)
-    return fold(evidence), power.sqrt()[:, None] + 1e-9, response[:, None]
+    response = RESPONSE * F.avg_pool2d(weights * (1 - 2 * flow * soften(steps)), 2).sum(1)
+    return fold(evidence), power.sqrt()[:, None] + 1e-9, response
 
 
 @lru_cache(maxsize=2)
