@@ -79,7 +79,7 @@ def _verify(mark: Mark, vae: Vae | None, saved: Picture) -> None:
 
 def _as_shown(picture: Picture) -> Iterator[tuple[str, Tensor]]:
     """Sites and screenshots flatten transparency, and with it any part of the mark that lay beneath."""
-    if picture.transparent:
+    if picture.alpha is not None and picture.transparent:
         image = to_image(picture.pixels)
         for colour in ("white", "black"):
             yield (

@@ -2,13 +2,13 @@
 
 from argparse import Namespace
 
-from ..frame import check_picture
 from ..keystore import KeyStore
+from ..mark import check_markable
 from ..marked_file import save_marked
 from ..payload import normalise, travels_whole
 from ..pictures import check_output, open_picture
 from ..vae import DiffusersVae
-from ..writer import check_strength, make_mark
+from ..writer import make_mark
 from .console import OK, note, quoted, say
 from .key import news_of
 
@@ -18,8 +18,7 @@ def run(arguments: Namespace) -> int:
     message = normalise(arguments.message)
     picture = open_picture(arguments.input)
     check_output(picture, arguments.output)
-    check_picture(picture.pixels)
-    check_strength(arguments.strength)
+    check_markable(picture.pixels, arguments.strength)
     vae = None if arguments.vae is None else DiffusersVae(arguments.vae)
 
     key, is_new = KeyStore(arguments.keys).load_for_marking(arguments.key)

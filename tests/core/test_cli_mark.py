@@ -140,6 +140,7 @@ def test_vae_is_a_further_check(monkeypatch, gain, code):
         (("nan.tif", "out.png"), "NaN"),
         (("clear.png", "out.jpg"), "transparency"),
         (("in.png", "out.png", "--strength", "nan"), "Strength"),
+        (("in.png", "out.png", "--strength", "0"), "Strength"),
         (("in.png", "out.png", "--key", "typo"), "no key named"),
         (("in.png", "out.png", "--vae", "sd51"), "No VAE"),
         (("in.png", "out.png", "--message", "x" * 1001), "limit"),
