@@ -25,7 +25,8 @@ def write_report(parts: dict[str, ModuleType], plan: Plan, results: Results) -> 
     ]
     blocks = [
         "# Benchmark",
-        f"A folder of {len(plan.pictures)} pictures; signal code `{results.version}`.",
+        f"A folder of {len(plan.pictures)} pictures; signal code `{results.version}`."
+        + (f" A quick look: at most {plan.limit} a part." if plan.limit else ""),
         table(["Part", "Jobs done", "From older code", "Process minutes", "Misses"], progress),
         *(f"## {name.title()}\n\n{section}" for name, section in sections.items()),
     ]

@@ -68,7 +68,7 @@ def wrong_keys(vae: str, picture: Path, batch: int) -> Row:
     for index in range(KEYS):
         pattern = pattern_for(Key("wrong", secret_for(f"wrong/{batch}/{index}")), _CPU)
         for soft in _soft_values(frame, latent, pattern):
-            scrambles = rng.choice(np.float32([-1, 1]), (SCRAMBLES, *pattern.signs.shape))
+            scrambles = rng.choice(np.array([-1, 1], np.float32), (SCRAMBLES, *pattern.signs.shape))
             scrambles[0] = pattern.signs.numpy()
             for turn, signs in enumerate(scrambles):
                 found["Verdict"].append(judge(soft, signs, known, turn % SEARCH_EVERY == 0).p_value)

@@ -13,6 +13,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import psutil
 import torch
 from PIL import Image, ImageOps
 from torch import Tensor
@@ -66,6 +67,7 @@ class _HostVae:
 
 
 def reading(picture: Path, sizes: list[str]) -> Row:
+    busy = psutil.cpu_percent(1)
     vae, source = _HostVae(), to_image(SETTINGS["sdxl"].load(picture))
     images = {size: to_pixels(ImageOps.fit(source, SIZES[size], Image.Resampling.LANCZOS)) for size in sizes}
     encodes = {size: _encode_time(vae, images[size]) for size in sizes if size != "24 MP"}
@@ -77,7 +79,8 @@ def reading(picture: Path, sizes: list[str]) -> Row:
         times = {size: _times(images[size], mark, keys.root, FILES[size]) for size in sizes}
         extras = _extras(images["512²"], mark, keys.root, vae)
     machine = torch.cuda.get_device_name() if DEVICE.type == "cuda" else f"{torch.get_num_threads()} threads"
-    return {"machine": machine, "dtype": str(vae.vae.vae_dtype), "encode": encodes, "times": times, **extras}
+    setting = {"machine": machine, "busy": busy, "dtype": str(vae.vae.vae_dtype)}
+    return {**setting, "encode": encodes, "times": times, **extras}
 
 
 def _encode_time(vae: _HostVae, pixels: Tensor) -> float:
@@ -204,6 +207,7 @@ def _reading_tables(row: Row) -> list[str]:
     others = [[f"{name}, ms", figure(1000 * value, 0)] for name, value in row["others"].items()]
     others += [[f"Ledger of 100,000, {n}, s", figure(value, 2, most=1)] for n, value in row["ledger"].items()]
     others += [[f"Encodes through a VAE, {n}", figure(v, 0, most=2)] for n, v in row["vae_encodes"].items()]
+    others.append(["Processor already busy, which spoils timings", figure(row["busy"], 0, "%", most=20)])
     if not row["machine"].endswith("threads") and "1 MP" in sizes:
         read = 1000 * times["1 MP"]["Python"]["unedited"]
         others.append(["A read at 1024² on the GPU, ms", figure(read, most=30)])

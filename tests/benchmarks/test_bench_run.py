@@ -48,6 +48,7 @@ def test_a_result_lasts_until_the_code_or_the_picture_changes(tmp_path):
 
 def test_the_command_measures_reports_and_resumes(tmp_path, monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "1")  # so that what the command sets is undone
+    monkeypatch.setattr("benchmarks.jobs.signal_version", lambda: "fixed")  # even if the code is edited
     Image.fromarray(skimage.data.astronaut()).save(tmp_path / "astronaut.png")
     out = tmp_path / "out"
     arguments = [str(tmp_path), "--out", str(out), "--parts", "robustness", "--vae", "sd15"]
