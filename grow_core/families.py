@@ -48,7 +48,8 @@ PROFILES = {
     "Cosmos1CV8x8x8": Family("Cosmos stills"),
     "ChromaRadiance": Family("Chroma Radiance", downscale=1),
 }
-_TOO_COARSE = {"HunyuanImage21", "LTXV", "SC_Prior"}
+_TOO_COARSE = {"HunyuanImage21", "SC_Prior"}
+_NOT_PICTURES = {"Audio": "audio", "3D": "3D shapes", "Splat": "3D shapes", "LTXV": "video", "Mochi": "video"}
 
 
 def family_for(
@@ -56,8 +57,8 @@ def family_for(
 ) -> Family:
     """The profile of a latent format, given the names of its class and of that class's parents."""
     for name in formats:
-        if "Audio" in name:
-            raise GrowError("GROW marks still pictures, and this model makes audio.")
+        if made := next((kind for part, kind in _NOT_PICTURES.items() if part in name), None):
+            raise GrowError(f"GROW marks still pictures, and this model makes {made}.")
         if name in _TOO_COARSE:
             raise GrowError(f"The {formats[0]} latent's grid is too coarse to hold the mark. {_INSTEAD}")
         if name in PROFILES and factors is not None:

@@ -14,6 +14,7 @@ from .writer import MIN_CELLS, MIN_SIDE_CELLS, READABLE, VOUCHED, Mark, check_st
 GROWN = 0.7  # the share of the mark that the growth phase ends on
 NOISE_SHARE = 0.05  # growth moves x0 by at most this share of the step's noise, as RMS
 _TOP_UPS = 2
+_STEEP = 6.0  # the ratio of one sigma to the next
 _ONLY_ADD = 0.999  # a share under 1 takes nothing back
 
 
@@ -63,6 +64,7 @@ class Guide:
     ) -> None:
         self.mark, self.family, self.settings, self.mask = mark, family, settings, mask
         self.sigmas, self.flow = list(sigmas), flow
+        self._tops_up = settings.hold and self.sigmas[-1] <= 0
         self._plans: dict[torch.device, Tensor] = {}
 
     def correct(self, x0: Tensor, sigma: Tensor) -> Tensor:
@@ -76,7 +78,7 @@ class Guide:
 
     def finish(self, latent: Tensor) -> Tensor:
         """Tops up the run's result, since samplers, masks and step caches can each undo part of a step."""
-        if not self.settings.hold or self.sigmas[-1] > 0:
+        if not self._tops_up:
             return latent
         marked = latent.float()
         for _ in range(_TOP_UPS):
@@ -95,15 +97,20 @@ class Guide:
         """(steps, 3): the sigma at which each step begins, its share of the mark, and its limit."""
         if device not in self._plans:
             rows = [
-                (sigma * 1.0001, share, self._limit(sigma, share))
-                for sigma, share in zip(self.sigmas, shares(self.settings, self.sigmas), strict=False)
+                (self.sigmas[step] * 1.0001, share, self._limit(step, share))
+                for step, share in enumerate(shares(self.settings, self.sigmas))
             ]
             self._plans[device] = torch.tensor(rows).to(device)
         return self._plans[device]
 
-    def _limit(self, sigma: float, share: float) -> float:
-        if share in (0, 1):
-            return share * 1e9  # nothing outside the window, and whatever holding takes
+    def _limit(self, step: int, share: float) -> float:
+        """The most that a step may move x0, as RMS."""
+        sigma = self.sigmas[step]
+        # Heun also calls the model at the end of a step, and divides the answer by the sigma there.
+        # After a steep drop that would multiply a correction, so the top-up makes it instead.
+        steep = self._tops_up and 0 < step == len(self.sigmas) - 2 and self.sigmas[step - 1] > _STEEP * sigma
+        if share == 0 or (share == 1 and not steep):
+            return share * 1e9
         return NOISE_SHARE * (sigma / max(1 - sigma, 1e-3) if self.flow else sigma)
 
 

@@ -1,16 +1,22 @@
 """GROW Extract."""
 
 import json
+from dataclasses import replace
 from typing import Any
 
 from comfy.model_management import get_torch_device
 from comfy_api.latest import io
 from torch import Tensor
 
-from ..grow_core import GrowError, Reading, read_picture
+from ..grow_core import GrowError, Key, Reading, read_picture
 from .images import HostVae, each_picture, rescue
 from .sockets import CATEGORY, key_input
 from .store import KeyChoice, ledgers_version
+
+_BLOWN_OUT = (
+    "This picture is almost all pure white. Load Image can do that to a 16-bit greyscale file: "
+    "if it is one, save it with 8 bits, or check it with `grow-watermark read`."
+)
 
 
 class GROWExtract(io.ComfyNode):
@@ -52,9 +58,7 @@ class GROWExtract(io.ComfyNode):
     @classmethod
     def execute(cls, image: Tensor, key: KeyChoice, require: bool, vae: Any = None) -> io.NodeOutput:
         secret, encoder = key.load(), None if vae is None else HostVae(vae)
-        readings = [
-            read_picture(pixels, secret, encoder, device=get_torch_device()) for pixels in each_picture(image)
-        ]
+        readings = [_read(pixels, secret, encoder) for pixels in each_picture(image)]
         if require:
             _require(readings, key.name, image)
         reports = [reading.report() for reading in readings]
@@ -70,6 +74,13 @@ class GROWExtract(io.ComfyNode):
 
 def _each(kind: Any, name: str, tooltip: str) -> io.Output:
     return kind.Output(display_name=name, tooltip=f"For each picture: {tooltip}", is_output_list=True)
+
+
+def _read(pixels: Tensor, key: Key, vae: HostVae | None) -> Reading:
+    reading = read_picture(pixels, key, vae, device=get_torch_device())
+    if not reading.found and (pixels[:, ::8, ::8] == 1).float().mean() > 0.9:
+        return replace(reading, advice=_BLOWN_OUT)
+    return reading
 
 
 def _require(readings: list[Reading], key_name: str, image: Tensor) -> None:

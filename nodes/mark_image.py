@@ -6,8 +6,8 @@ from comfy.model_management import get_torch_device
 from comfy_api.latest import io
 from torch import Tensor
 
-from ..grow_core import GrowError, Mark, mark_picture
-from ..grow_core.read import read_through_vae
+from ..grow_core import GrowError, Mark, mark_picture, read_through_vae
+from ..grow_core.mark import check_markable
 from .images import HostVae, colour_copy, each_picture, rescue
 from .notices import OFF, Notice, Status, marked, numbered
 from .sockets import CATEGORY, key_input, strength_input
@@ -41,10 +41,11 @@ class GROWMarkImage(io.ComfyNode):
             if strength == 0:
                 status.say(OFF)
                 return io.NodeOutput(image, ui=status.ui)
-            mark, result = key.mark(status.say), colour_copy(image)
+            result = colour_copy(image)
             for index, pixels in enumerate(each_picture(result)):
                 try:
-                    notice = _mark_in_place(pixels, mark, strength, vae)
+                    check_markable(pixels, strength)
+                    notice = _mark_in_place(pixels, key.mark(status.say), strength, vae)
                 except GrowError as error:
                     raise type(error)(f"{numbered(str(error), index, len(image))} {rescue(image)}") from None
                 status.say(Notice(notice.level, numbered(notice.text, index, len(image))))

@@ -119,6 +119,8 @@ class Guidance:
         if problem is None and steps[0] >= steps[-1]:  # unsampling runs the other way, towards noise
             flow = isinstance(guider.inner_model.model_sampling, CONST)
             guide = Guide(self.key.mark(self.say), self.family, self.settings, steps, flow, mask)
+        if guide is not None and callback is not None and not self.strict:
+            callback = partial(_finish_preview, guide, callback)
 
         extra_args["model_options"][self._slot] = _Run(guide, noise.shape)
         result = executor(guider, sigmas, extra_args, callback, noise, source, mask, *rest)
@@ -137,3 +139,8 @@ class Guidance:
 def _keep_unconditional(kept: list[Tensor], args: dict) -> Tensor:
     kept.append(args["uncond_denoised"])
     return args["denoised"]
+
+
+def _finish_preview(guide: Guide, callback: Any, step: int, x0: Tensor, x: Tensor, steps: int) -> Any:
+    """The custom samplers return the last step's preview, as their `denoised_output`."""
+    return callback(step, guide.finish(x0) if step == steps - 1 else x0, x, steps)

@@ -61,7 +61,7 @@ def _import_host(base, cpu):
             importlib.import_module("comfy.options").enable_args_parsing()
             importlib.import_module("comfy.cli_args")
         importlib.import_module("utils.install_util")  # before `nodes` puts comfy/utils.py in its way
-        asyncio.run(_load_nodes())
+        asyncio.new_event_loop().run_until_complete(_load_nodes())  # left open, for nodes that send events
     sys.path.extend(folders)
     return sys.modules["nodes"]
 

@@ -1,4 +1,4 @@
-"""An openly licensed picture to test on."""
+"""Openly licensed pictures to test on."""
 
 import numpy as np
 import skimage.data
@@ -14,3 +14,8 @@ def astronaut(width=256, height=256):
 def as_image(picture):
     """A PIL picture as the host's IMAGE: (1, H, W, 3) in 0..1."""
     return torch.from_numpy(np.array(picture.convert("RGB")))[None] / 255
+
+
+def rocket(width=384, height=384):
+    """SpaceX's public-domain launch photograph, from scikit-image. Its sky holds a mark at small sizes."""
+    return ImageOps.fit(Image.fromarray(skimage.data.rocket()), (width, height), Image.Resampling.LANCZOS)

@@ -1,0 +1,90 @@
+"""GROW Key, and who may make a key or write its ledger."""
+
+import pytest
+import torch
+
+from tests.host.pictures import as_image, rocket
+from tests.nodes.studio import Studio, read, said
+
+LONG = "© 2027 Åda Painter, 画家. <b>All rights reserved.</b>"
+
+
+def test_reading_makes_no_key(host, no_keys, refused):
+    with refused("no key named 'default'"):
+        host.call("GROWExtract", image=as_image(rocket()), key=host.call("GROWKey", message="mine"))
+    assert not no_keys.root.exists()
+
+
+def test_reading_and_patching_write_no_ledger(host, keys, studio):
+    studio.patched()
+    assert read(host, studio.image, studio.key) == [None]
+    assert len(keys.load("default").ledger.words()) == 0
+
+
+def test_the_first_mark_makes_the_default_key_and_says_so_once(host, no_keys):
+    studio = Studio(host)
+    studio.guided()
+    assert f"copying the folder {no_keys.root / 'default'}" in said(studio.status, "warning")
+    studio.guided()
+    assert "Made your key" not in said(studio.status, "warning")
+
+
+def test_the_patch_tells_of_a_new_key_too(host, no_keys, events):
+    studio = Studio(host)
+    studio.stock(model=studio.patched())
+    assert "Back it up" in said(events, "warning")
+
+
+def test_a_new_key_is_told_of_even_if_the_node_then_fails(host, no_keys, events, refused):
+    with refused("not marked"):
+        host.call("GROWMarkImage", image=torch.ones(1, 384, 384, 3), key=host.call("GROWKey"))
+    assert "Back it up" in said(events, "warning")
+
+
+def test_a_picture_too_small_to_mark_makes_no_key(host, no_keys, refused):
+    with refused("too small"):
+        host.call("GROWMarkImage", image=as_image(rocket(128, 128)), key=host.call("GROWKey"))
+    assert no_keys.names() == []
+
+
+@pytest.mark.parametrize(
+    ("inputs", "reason"),
+    [
+        ({"key_name": "ada"}, r"shared workflow.*pick one of your own \(default, other\)"),
+        ({"key_name": "../default"}, "A key name has"),
+        ({"message": "x" * 1001}, "limit is 1,000"),
+    ],
+)
+def test_bad_widgets_are_refused(host, keys, refused, inputs, reason):
+    with refused(reason):
+        host.call("GROWKey", **inputs)
+
+
+def test_a_damaged_default_key_is_an_error_and_is_not_replaced(host, keys, refused):
+    (file,) = (keys.root / "default").iterdir()
+    file.write_text("torn")
+    with refused("Restore it from your backup"):
+        host.call("GROWKey")
+    assert file.read_text() == "torn"
+
+
+@pytest.mark.parametrize(
+    ("typed", "with_ledger", "without"), [("", "", ""), (" 0042\n", "0042", "0042"), (LONG, LONG, None)]
+)
+def test_messages_with_and_without_the_ledger(host, keys, typed, with_ledger, without):
+    key = host.call("GROWKey", key_name=" Default ", message=typed)
+    marked = host.call("GROWMarkImage", image=as_image(rocket(512, 512)), key=key)
+    assert read(host, marked, key) == [with_ledger]
+    (keys.root / "default" / "ledger.txt").unlink()
+    assert read(host, marked, key) == [without]
+    assert host.call("GROWExtract", image=marked, key=key, require=True)[0] == [True]
+
+
+def test_every_input_has_a_tooltip(host):
+    schemas = [
+        node.define_schema() for id, node in host.nodes.NODE_CLASS_MAPPINGS.items() if id[:4] == "GROW"
+    ]
+    assert len(schemas) >= 5
+    assert [
+        (schema.node_id, each.id) for schema in schemas for each in schema.inputs if not each.tooltip
+    ] == []

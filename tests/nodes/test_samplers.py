@@ -1,0 +1,175 @@
+"""Every stock way to sample ends with a marked picture."""
+
+import itertools
+from contextlib import suppress
+
+import pytest
+import torch
+
+from tests.nodes.studio import MESSAGE, Studio, distance, said
+
+both_samplings = pytest.mark.parametrize("sampling", ["EPS", "FLOW"])
+
+
+def choices():
+    from comfy.samplers import KSampler
+
+    return KSampler.SAMPLERS, KSampler.SCHEDULERS
+
+
+def outcome(studio, **settings):
+    """Some stock samplers fail by themselves on a flow or at few steps, or stop while the noise is heavy."""
+    with suppress(Exception):
+        if studio.marked(studio.guided(**settings)) and not said(studio.status, "warning"):
+            return "marked"
+    with suppress(Exception):
+        if distance(studio.stock(**settings), studio.encode()) < 0.5:
+            return "failed"
+    return "fails without GROW too"
+
+
+@both_samplings
+@pytest.mark.parametrize("steps", [1, 4, 30])
+def test_every_sampler_and_scheduler_marks(host, keys, sampling, steps):
+    studio = Studio(host, size=(320, 320), sampling=sampling, spread=0.02)
+    samplers, schedulers = choices()
+    runs = [("sampler_name", name) for name in samplers] + [("scheduler", name) for name in schedulers]
+    # At 30 steps a run takes one scale on EPS and the other on a flow, to halve the slowest case.
+    scales = itertools.cycle([1, 8] if sampling == "EPS" else [8, 1])
+    cases = zip(runs, scales, strict=False) if steps == 30 else itertools.product(runs, [1, 8])
+    common = {"steps": steps, "positive": host.call("StandInConditioning", shift=0.01)}
+    outcomes = {case: outcome(studio, **dict([case[0]]), cfg=case[1], **common) for case in cases}
+    assert [case for case, result in outcomes.items() if result == "failed"] == []
+    assert list(outcomes.values()).count("marked") > 0.85 * len(outcomes)
+
+
+@pytest.mark.parametrize(("sampling", "scheduler"), [("EPS", "karras"), ("FLOW", "simple")])
+def test_no_sampler_distorts_much_more_than_euler(host, keys, sampling, scheduler):
+    studio = Studio(host, size=(320, 320), sampling=sampling, spread=0.15)
+    runs = {
+        name: {"sampler_name": name, "scheduler": scheduler, "steps": 16, "cfg": 1} for name in choices()[0]
+    }
+    moved = {name: distance(studio.guided(**run), studio.stock(**run)) for name, run in runs.items()}
+    assert {name: size for name, size in moved.items() if size > 1.5 * moved["euler"]} == {}
+    assert moved["euler_cfg_pp"] == pytest.approx(moved["euler"], rel=0.02)
+
+
+def test_heun_does_not_multiply_a_correction_after_a_steep_drop(host, keys):
+    studio = Studio(host, sampling="FLOW", spread=0.1)
+    runs = [{"sampler_name": name, "scheduler": "normal", "steps": 12} for name in ("heun", "euler")]
+    heun, euler = (distance(studio.guided(**run), studio.stock(**run)) for run in runs)
+    assert heun < 1.5 * euler
+
+
+@pytest.mark.parametrize("sampler_name", ["euler", "euler_ancestral_cfg_pp", "dpmpp_sde"])
+def test_strength_0_is_the_stock_sampler_and_makes_no_key(host, no_keys, events, sampler_name):
+    studio = Studio(host, spread=0.3)
+    stock = studio.stock(sampler_name=sampler_name)["samples"]
+    assert torch.equal(studio.guided(sampler_name=sampler_name, strength=0)["samples"], stock)
+    assert torch.equal(
+        studio.stock(model=studio.patched(strength=0), sampler_name=sampler_name)["samples"], stock
+    )
+    assert "adds no mark" in said(studio.status, "warning")
+    assert "adds no mark" in said(events, "warning")
+    assert no_keys.names() == []
+
+
+def test_the_patch_and_the_sampler_give_one_result_and_leave_the_model_alone(host, keys, events):
+    studio = Studio(host, spread=0.1)
+    before, patched = studio.stock()["samples"], studio.patched()
+    guided = studio.guided()["samples"]
+    for _ in range(2):
+        assert torch.equal(studio.stock(model=patched)["samples"], guided)
+    assert torch.equal(studio.stock()["samples"], before)
+    assert [event["level"] for event in events] == ["ok", "ok"]
+
+
+def test_the_sampler_has_ksamplers_inputs_in_their_order(host):
+    stock, ours = (
+        host.nodes.NODE_CLASS_MAPPINGS[name].INPUT_TYPES()["required"]
+        for name in ("KSampler", "GROWGuidedKSampler")
+    )
+    assert list(ours) == [*stock, "key", "strength", "start_percent", "end_percent", "hold"]
+    for name, (_, options) in stock.items():
+        assert {**options, "tooltip": ""}.items() <= {**ours[name][1], "tooltip": ""}.items()
+
+
+@pytest.mark.parametrize("sampler_name", ["euler", "euler_cfg_pp"])
+@pytest.mark.parametrize("guider", ["BasicGuider", "CFGGuider", "DualCFGGuider", "PerpNegGuider"])
+def test_every_stock_guider_marks(host, studio, guider, sampler_name):
+    model, empty, prompt = studio.patched(), studio.text, host.call("StandInConditioning", shift=0.01)
+    prompts = {
+        "BasicGuider": {"conditioning": prompt},
+        "CFGGuider": {"positive": prompt, "negative": empty},
+        "DualCFGGuider": {"cond1": prompt, "cond2": empty, "negative": empty},
+        "PerpNegGuider": {"positive": prompt, "negative": empty, "empty_conditioning": empty},
+    }
+    output, denoised = host.call(
+        "SamplerCustomAdvanced",
+        noise=host.call("RandomNoise"),
+        guider=host.call(guider, model=model, **prompts[guider]),
+        sampler=host.call("KSamplerSelect", sampler_name=sampler_name),
+        sigmas=host.call("BasicScheduler", model=model, steps=4, scheduler="normal"),
+        latent_image=studio.empty,
+    )
+    assert studio.read(output) == studio.read(denoised) == [MESSAGE]
+
+
+def test_the_late_half_marks_without_hold(studio):
+    assert studio.read(studio.guided(start_percent=0.5, end_percent=1.0, hold=False)) == [MESSAGE]
+
+
+def test_a_mark_lost_for_want_of_hold_is_reported_and_the_render_kept(studio):
+    assert distance(studio.guided(hold=False), studio.stock()) < 1e-4
+    assert "NOT MARKED" in said(studio.status, "warning")
+    assert "'hold'" in said(studio.status, "warning")
+
+
+def test_a_faint_mark_is_not_vouched_for(studio):
+    studio.guided(strength=0.2)
+    assert "Raise the strength" in said(studio.status, "warning")
+
+
+@pytest.mark.parametrize(
+    ("settings", "reason"),
+    [
+        ({"denoise": 0.0}, "Denoise 0"),
+        ({"start_percent": 0.6}, "start_percent must be below"),
+        ({"latent_image": {"samples": torch.zeros(1, 16, 16, 16)}}, "too small.*GROW Mark Image"),
+    ],
+)
+def test_a_run_that_cannot_mark_is_refused_before_it_starts(host, no_keys, refused, settings, reason):
+    studio = Studio(host)
+    studio.model.model._predict = lambda *_: pytest.fail("The model was called.")
+    with refused(reason):
+        studio.guided(**settings)
+    assert no_keys.names() == []
+
+
+def test_nan_in_one_picture_is_reported_and_spares_the_others(host, studio):
+    centres = torch.cat([studio.encode()["samples"]] * 2)
+    centres[0, 0, 5, 5] = torch.nan
+    model = host.call("StandInModel", latent={"samples": centres}, latent_format="Flux")
+    latent = studio.guided(model=model, latent_image={"samples": torch.zeros_like(centres)})
+    assert "Picture 1 of 2: NOT MARKED: the latent has NaN" in said(studio.status, "warning")
+    assert latent["samples"].isnan().sum() == 1
+    assert studio.read({"samples": latent["samples"][1:]}) == [MESSAGE]
+
+
+def test_a_run_after_an_interruption_is_as_if_there_was_none(host, keys):
+    import comfy.model_management as management
+
+    studio = Studio(host, spread=0.1)
+    patched, network = studio.patched(), studio.model.model
+    whole, predict = studio.stock(model=patched)["samples"], network._predict
+
+    def interrupted(scaled, sigma, *rest):
+        if sigma[0] < 2:
+            raise management.InterruptProcessingException
+        return predict(scaled, sigma, *rest)
+
+    network._predict = interrupted
+    with pytest.raises(management.InterruptProcessingException):
+        studio.stock(model=patched)
+    network._predict = predict
+    assert torch.equal(studio.stock(model=patched)["samples"], whole)
