@@ -12,8 +12,6 @@ from .stress_test import GROWStressTest
 
 
 class GrowExtension(ComfyExtension):
-    async def on_load(self) -> None:
-        add_routes()
-
     async def get_node_list(self) -> list[type[io.ComfyNode]]:
+        add_routes()  # not in `on_load`, which the oldest host never calls
         return [GROWKey, GROWGuidedKSampler, GROWModelPatch, GROWMarkImage, GROWExtract, GROWStressTest]

@@ -9,11 +9,12 @@ from comfy_execution.utils import get_executing_context
 from server import PromptServer
 
 EVENT = "grow.notice"
+Level = Literal["ok", "info", "warning"]
 
 
 @dataclass(frozen=True)
 class Notice:
-    level: Literal["ok", "info", "warning"]
+    level: Level
     text: str
 
 
