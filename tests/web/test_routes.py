@@ -1,0 +1,112 @@
+import pytest
+
+from grow_core import KeyStore
+from grow_core.backup import export_key
+
+ROUTES = {"key/describe": "name", "key/new": "name", "key/import": "backup", "message/describe": "message"}
+
+
+@pytest.fixture
+def store(server):
+    return KeyStore(server.base / "user" / "__grow")
+
+
+@pytest.fixture
+def ask(server):
+    return lambda route, text: server.post(f"/api/grow/{route}", json={ROUTES[route]: text})
+
+
+@pytest.fixture
+def elsewhere(tmp_path):
+    """The keys of another machine."""
+    return KeyStore(tmp_path)
+
+
+def test_a_new_key_is_described_by_its_public_facts(ask, store):
+    assert ask("key/new", " Route-Made ").json()["name"] == "route-made"
+    key = store.load("route-made")
+    assert ask("key/describe", "ROUTE-made").json() == {
+        "state": "ready",
+        "name": "route-made",
+        "names": store.names(),
+        "fingerprint": key.fingerprint,
+        "folder": str(key.folder),
+    }
+
+
+def test_describing_makes_no_key(ask, store):
+    before = store.names()
+    assert ask("key/describe", "a-strangers").json()["state"] == "missing"
+    assert ask("key/describe", "default").json()["state"] == ("ready" if "default" in before else "unmade")
+    assert store.names() == before
+
+
+def test_a_key_is_never_replaced(ask, store, elsewhere):
+    ours, theirs = store.create("route-clash"), elsewhere.create("route-clash")
+    assert "never overwritten" in ask("key/new", "route-clash").json()["error"]
+    imported = ask("key/import", export_key(elsewhere, "route-clash").decode()).json()
+    assert store.load(imported["name"]).same_secret(theirs)
+    assert store.load("route-clash").same_secret(ours)
+
+
+def test_no_reply_holds_a_secret_or_a_ledgers_text(ask, server, store, elsewhere):
+    secret, text = bytes(range(100, 132)), "a private commission"
+    elsewhere.add("route-private", secret).ledger.add(text)
+    backup = export_key(elsewhere, "route-private").decode()
+    first = ask("key/import", backup)
+    assert first.json() == {"name": "route-private", "created": True, "messages": 1, "lost": 0}
+    assert len(store.load("route-private").ledger.words()) == 1
+
+    inputs = ("route-private", secret.hex(), backup, backup.replace("check ", "check 0"))
+    seen = "".join(ask(route, each).text for route in ROUTES for each in inputs) + first.text + server.log
+    assert secret.hex() not in seen
+    assert text not in seen
+
+
+def test_a_damaged_key_says_so(ask, store):
+    (store.create("route-damaged").folder / "key.txt").write_text("torn")
+    described = ask("key/describe", "route-damaged").json()
+    assert described["state"] == "unusable"
+    assert "Restore it from your backup" in described["problem"]
+
+
+@pytest.mark.parametrize("name", ["../outside", "", "con", "x" * 41])
+def test_a_bad_name_is_refused(ask, store, name):
+    before = store.names()
+    assert "A key name has" in ask("key/new", name).json()["error"]
+    assert ask("key/describe", name).json()["state"] == "unusable"
+    assert store.names() == before
+
+
+@pytest.mark.parametrize(("message", "whole"), [("@ada_paint", True), ("", True), ("Painted by Zoë", False)])
+def test_whether_a_message_travels_whole(ask, message, whole):
+    assert ask("message/describe", message).json() == {"whole": whole}
+
+
+@pytest.mark.parametrize(
+    ("route", "text", "status", "reason"),
+    [
+        ("message/describe", "x" * 1001, 400, "limit is 1,000"),
+        ("message/describe", "\ud800", 400, "broken character"),
+        ("key/import", "a shopping list \ud800", 400, "not a GROW key"),
+        ("key/new", "x" * (1 << 17), 413, "too large"),
+        ("key/import", "x" * (33 << 20), 413, "too large"),
+    ],
+    ids=["long", "surrogate", "not a key", "large name", "large backup"],
+)
+def test_bad_text_gets_its_reason(ask, route, text, status, reason):
+    reply = ask(route, text)
+    assert reply.status_code == status
+    assert reason in reply.json()["error"]
+
+
+@pytest.mark.parametrize("body", [b"", b"{", b"[]", b"7", b'{"name": 7}', b"\xff", b"[" * 9999], ids=len)
+def test_a_malformed_request_is_refused(server, body):
+    reply = server.post("/grow/key/new", data=body, headers={"Content-Type": "application/json"})
+    assert reply.status_code == 400
+
+
+def test_only_json_is_taken(server, store):
+    reply = server.post("/grow/key/new", data='{"name": "by-form"}', headers={"Content-Type": "text/plain"})
+    assert reply.status_code == 415
+    assert "by-form" not in store.names()
