@@ -36,8 +36,8 @@ class Family:
 
 # By the name of the host's latent format. The host supplies the factors.
 PROFILES = {
-    "SD15": Family("SD 1.x and 2.x", previewer="sd15", jitter=5.0),
-    "SDXL": Family("SDXL", previewer="sdxl", jitter=5.0),
+    "SD15": Family("SD 1.x and 2.x", previewer="sd15", jitter=3.5),
+    "SDXL": Family("SDXL", previewer="sdxl", jitter=3.5),
     "SDXL_Playground_2_5": Family("Playground 2.5"),
     "SD3": Family("SD3"),
     "Flux": Family("Flux, Z-Image, Lumina 2 and HiDream"),
@@ -96,10 +96,10 @@ class Canvas:
         passed = 1 + 1.4 * (1 - 1 / layout.zoom) if family.downscale > 1 else 1.0
         if family.previewer:
             preview = load_previewer(family.previewer, latent.device)(samples)
-            gain = passed * SMALL_CHANGE * (preview.gains[:, 0] * preview.direction).sum(1).clamp(min=2.0)
+            gain = passed * SMALL_CHANGE * preview.gain().clamp(min=2.0)
             luma = resample(preview.luma, fine, layout.zoom, lobes=2)
             room = room_in(luma).minimum(self._to_cells(LARGEST_CHANGE * gain))
-            budget = self._to_cells(family.jitter * gain / preview.cost)
+            budget = self._to_cells(family.jitter * gain * preview.error(preview.direction).rsqrt())
             self.ink = preview.direction / gain[:, None]
         else:
             gain = min(1.0, PLAIN_GAIN * passed) if family.downscale > 1 else 1.0

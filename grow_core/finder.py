@@ -20,11 +20,11 @@ from .spectrum import SAMPLES_PER_CELL, Spectrum
 
 SIZES = (56, 112, 224, 448)  # samples a side: together they cover pictures of 18 to 280 cells a side
 _MIN_CELL = 1.8  # pixels; under this the band is gone
-_CHECKED = 300
+_CHECKED = 200
 _REFINED = 4
 _PROMISING = -2.0  # odds before refining
 _ROUNDS = 3
-_CHUNK = 1 << 14
+_CHUNK = 1 << 13
 
 
 class Finder:
@@ -44,19 +44,22 @@ class Finder:
         for spectrum in self.spectra:
             if spectrum.size * cell / self.side >= SAMPLES_PER_CELL[0]:
                 matrix = torch.eye(2, device=spectrum.device)[None] * (self.side / cell)
-                _, shift = self._check(spectrum.exact(self._frequencies(matrix))[0])
-                return self._refine(spectrum, matrix, shift, guessed=1)
+                fits = self._fits(spectrum.exact(self._frequencies(matrix))[0])
+                return self._refine(spectrum, matrix, fits, guessed=1)
         return []
 
     def _search(self, spectrum: Spectrum, guesses: Guesses) -> list[Geometry]:
         matrices = guesses(spectrum.size).to(spectrum.device)
+        if not (guessed := len(matrices)):
+            return []
         power = torch.cat([spectrum.power(self._frequencies(part)) for part in matrices.split(_CHUNK)])
-        matrices = matrices[power.topk(min(_CHECKED, len(power) // 16)).indices]
+        matrices = matrices[power.topk(min(_CHECKED, guessed // 16)).indices]
         matrices = torch.cat([matrices, -matrices])  # power cannot tell a half turn
-        fits, shifts = self._check(spectrum.nearest(self._frequencies(matrices)))
-        best = _peaks(matrices, fits)
-        best = best[_odds(fits[best], len(power)) > _PROMISING]
-        return self._refine(spectrum, matrices[best], shifts[best], len(power)) if len(best) else []
+        fits = self._fits(spectrum.nearest(self._frequencies(matrices)))
+        odds = _odds(fits.amax(1), guessed)
+        best = _peaks(matrices, odds)
+        best = best[odds[best] > _PROMISING]
+        return self._refine(spectrum, matrices[best], fits[best], guessed) if len(best) else []
 
     def _frequencies(self, matrices: Tensor) -> Tensor:
         """(N, 2, 2) in cells a side, to (N, waves, 2) in cycles a side."""
@@ -65,14 +68,14 @@ class Finder:
         )
         return (matrices.flatten(1) @ spread).view(-1, PILOT_WAVES, 2)
 
-    def _check(self, amplitudes: Tensor) -> tuple[Tensor, Tensor]:
-        """The best fit and shift for each of (N, waves, 2) amplitudes."""
-        real, imaginary = _turned(amplitudes, self.pattern.phases)
-        fits, index = (torch.cat([real, imaginary], 1) @ self.pattern.shifts).max(1)
-        return fits * math.sqrt(2 / PILOT_WAVES), torch.stack([index % TILE, index // TILE], 1).float()
+    def _fits(self, amplitudes: Tensor) -> Tensor:
+        """(N, waves, 2) amplitudes to the pilot's (N, TILE²) fit at every whole shift."""
+        return torch.cat(_turned(amplitudes, self.pattern.phases), 1) @ self.pattern.shifts
 
-    def _refine(self, spectrum: Spectrum, matrices: Tensor, shifts: Tensor, guessed: int) -> list[Geometry]:
+    def _refine(self, spectrum: Spectrum, matrices: Tensor, fits: Tensor, guessed: int) -> list[Geometry]:
         """Newton's method on the pilot's fit, over the shift and, if it was guessed, the matrix."""
+        index = fits.argmax(1)
+        shifts = torch.stack([index % TILE, index // TILE], 1).float()
         waves = self.pattern.frequencies * (2 * math.pi / TILE)
         curvature = torch.linalg.inv((waves.T @ waves).cpu()).to(waves.device)
         movable = (matrices != 0) * (guessed > 1)  # zeros stay, so that an upright guess stays upright
@@ -86,7 +89,7 @@ class Finder:
             moves = imaginary @ waves @ curvature / (fits / PILOT_WAVES).clamp(min=0.7)[:, None]
             shifts = shifts + moves[0]
             matrices = matrices + moves[1:].permute(1, 2, 0) / spectrum.spread * movable
-        odds = _odds(fits * math.sqrt(2 / PILOT_WAVES), guessed).tolist()
+        odds = _odds(fits, guessed).tolist()
         return [Geometry(*parts) for parts in zip(matrices / self.side, shifts, odds, strict=True)]
 
 
@@ -99,7 +102,7 @@ def distinct(geometries: list[Geometry]) -> list[Geometry]:
 
 
 def _odds(fits: Tensor, guessed: int) -> Tensor:
-    return fits.clamp(min=0).square() / 2 - math.log(guessed * TILE**2)
+    return fits.clamp(min=0).square() / PILOT_WAVES - math.log(guessed * TILE**2)
 
 
 def _turned(amplitudes: Tensor, angles: Tensor) -> tuple[Tensor, Tensor]:
@@ -109,9 +112,9 @@ def _turned(amplitudes: Tensor, angles: Tensor) -> tuple[Tensor, Tensor]:
     return real * cos + imaginary * sin, imaginary * cos - real * sin
 
 
-def _peaks(matrices: Tensor, fits: Tensor) -> Tensor:
+def _peaks(matrices: Tensor, odds: Tensor) -> Tensor:
     """The best few guesses that are not near a better one."""
-    best = fits.topk(min(16 * _REFINED, len(fits))).indices
+    best = odds.topk(min(16 * _REFINED, len(odds))).indices
     flat = matrices[best].flatten(1)
     near = ((flat[:, None] - flat).square().sum(2) < 7.0**2).triu(1).any(0)
     return best[~near][:_REFINED]

@@ -63,8 +63,11 @@ def frame_of(pixels: Tensor, device: torch.device) -> Frame:
     factor = 1 << max(0, int(math.log2(math.sqrt(height * width) / _WORKING_SIDE)))
     height, width = height - height % factor, width - width % factor
     rows = max(1, _STRIP_PIXELS // width // factor) * factor
-    strips = pixels[:, :height, :width].split(rows, 1)
-    rgb = torch.cat([_shrunk(strip.to(device), factor) for strip in strips], 1).contiguous()
+    rgb = torch.empty(3, height // factor, width // factor, device=device)
+    for strip, place in zip(
+        pixels[:, :height, :width].split(rows, 1), rgb.split(rows // factor, 1), strict=True
+    ):
+        place.copy_(F.avg_pool2d(strip[None].to(device).float(), factor)[0] if factor > 1 else strip)
     if pixels.is_floating_point():
         if not rgb.sum().isfinite():
             raise GrowError(
@@ -73,7 +76,3 @@ def frame_of(pixels: Tensor, device: torch.device) -> Frame:
             )
         rgb.mul_(255).clamp_(0, 255)
     return Frame(rgb, luma(rgb)[None], height, width)
-
-
-def _shrunk(strip: Tensor, factor: int) -> Tensor:
-    return F.avg_pool2d(strip[None].float(), factor)[0] if factor > 1 else strip.float()

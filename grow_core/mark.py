@@ -11,10 +11,11 @@ from .frame import Frame, check_picture, frame_of
 from .measures import psnr
 from .read import Reading, read_picture
 from .resample import resample
-from .room import BUDGET, room_in
+from .room import room_in
 from .score import luma
 from .writer import MIN_CELLS, MIN_SIDE_CELLS, READABLE, VOUCHED, Mark, View, check_strength, descend
 
+_BUDGET = 4.0  # RMS levels
 _STEPS = 4
 
 
@@ -38,12 +39,14 @@ def mark_picture(
     cell = CELL << octave
     cells = (-(-height // cell), -(-width // cell))
     change, level = _solve(frame, cells, octave, mark, strength)
-    source = pixels / 255 if pixels.dtype == torch.uint8 else pixels.float()
-    marked = (source + resample(change / 255, (height, width), 1 / cell).to(pixels.device)).clamp_(0, 1)
-    reading = read_picture((marked * 255).round_().byte(), mark.key, device=device)
+    # Whole levels, so that the mark is the same whether saving rounds or truncates.
+    change = resample(change, (height, width), 1 / cell).to(pixels.device).round_()
+    source = pixels if pixels.dtype == torch.uint8 else pixels.float() * 255
+    levels = (source + change).clamp_(0, 255)
+    reading = read_picture(levels.round().byte(), mark.key, device=device)
     if level < VOUCHED or mark.message not in reading.messages:
         raise _failure(level, strength)
-    return Marked(marked, reading, level / READABLE, psnr(source, marked))
+    return Marked(levels.div_(255), reading, level / READABLE, psnr(source / 255, levels))
 
 
 def check_markable(pixels: Tensor, strength: float) -> None:
@@ -68,7 +71,7 @@ def _solve(
     fine = (2 * cells[0], 2 * cells[1])
     rgb = resample(frame.rgb, fine, (CELL << octave) / 2 * frame.rgb.shape[1] / frame.height, lobes=2)
     room = room_in(luma(rgb)[None])
-    budget = torch.full_like(room, BUDGET)
+    budget = torch.full_like(room, _BUDGET)
     change = torch.zeros_like(room)
     for done in range(_STEPS + 1):
         step = descend(

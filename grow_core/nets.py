@@ -72,8 +72,21 @@ class Preview:
 
     luma: Tensor  # (B, 2H, 2W) in levels
     gains: Tensor  # (B, 3, C, H, W): levels of Y, Cb and Cr for a unit of each channel
-    direction: Tensor  # (B, C, H, W): the unit change that moves brightness and not colour
-    cost: Tensor  # (B, H, W): RMS levels of all change, jitter of detail included, for a unit
+    jitter: (
+        Tensor  # (B, C, C, H, W): a change's product with this has the norm of the RMS error that it causes
+    )
+    direction: (
+        Tensor  # (B, C, H, W): the unit change that moves brightness most for that error, and not colour
+    )
+
+    def gain(self) -> Tensor:
+        """(B, H, W): levels of luma for a unit along `direction`."""
+        return (self.gains[:, 0] * self.direction).sum(1)
+
+    def error(self, change: Tensor) -> Tensor:
+        """(B, H, W): squared levels of error, shifted detail included. No change is taken to be free."""
+        shaped = (self.jitter * change[:, None]).sum(2).square().sum(1)
+        return shaped + 0.03 * self.jitter.square().sum((1, 2)) * change.square().sum(1)
 
 
 class Previewer(nn.Module):
@@ -83,13 +96,15 @@ class Previewer(nn.Module):
 
     def __init__(self, channels: int = 4) -> None:
         super().__init__()
-        self.trunk = _Trunk(channels, 48, 2, 6 + 4 * channels)
+        self.heads = [4, 1, 1, 3 * channels, channels * channels, channels]
+        self.trunk = _Trunk(channels, 48, 2, sum(self.heads))
         self.linear = nn.Conv2d(channels, 1, 1)
         self.register_buffer("base", torch.zeros(3, channels))  # the mean gains
 
     def forward(self, latent: Tensor) -> Preview:
         channels = latent.shape[1]
-        detail, size, cost, gains, turn = self.trunk(latent).split([4, 1, 1, 3 * channels, channels], 1)
+        detail, size, cost, gains, jitter, turn = self.trunk(latent).split(self.heads, 1)
+        even = torch.eye(channels, device=latent.device)[:, :, None, None]
         coarse = resample(
             self.linear(latent)[:, 0].float(), (2 * latent.shape[2], 2 * latent.shape[3]), lobes=1
         )
@@ -97,8 +112,8 @@ class Previewer(nn.Module):
         return Preview(
             luma=128 + 64 * coarse + 32 * F.pixel_shuffle(detail, 2)[:, 0],
             gains=(base + 4 * gains.unflatten(1, (3, channels))) * size[:, None].exp(),
+            jitter=(even + jitter.unflatten(1, (channels, channels))) * (24 * cost[:, None].exp()),
             direction=F.normalize(F.normalize(base[0], dim=0) + turn / 2, dim=1),
-            cost=48 * cost[:, 0].exp(),
         )
 
 

@@ -26,12 +26,13 @@ from .readers import BUILT_IN, plain_score, project, small_score
 from .reading import Match, Reading
 from .vae import Vae
 from .vae_reader import read_through
-from .verdict import Verdict, judge
+from .verdict import ATTEMPTS, Verdict, judge
 
-# Each of two searches gives 4 geometries to the plain reader and 2 to each small one, and a VAE gets 2.
-_PLAIN_TRIES = 4
+_SEARCHES = ((guesses.upright,), (guesses.stretched, guesses.rotated), (guesses.skewed,))
+# Each search gives 3 geometries to the plain reader and 2 to each small one, and a VAE gets 2 in all.
+_PLAIN_TRIES = 3
 _SMALL_TRIES = 2
-MAX_READERS = 5
+MAX_READERS = ((ATTEMPTS - 2) // len(_SEARCHES) - _PLAIN_TRIES) // _SMALL_TRIES
 _LIKELY = 3.0  # odds of a geometry that are worth a small reader, or trying every word
 _FAMILIES = ("GROW Mark Image", "SD 1.x and 2.x", "SDXL")
 
@@ -91,25 +92,30 @@ class _Search:
         self.known = np.zeros(0, np.uint64) if blind else key.ledger.words()
         self.finder = Finder(self.frame, self.pattern)
         self.native = self.finder.at_cell(CELL << octave_for(*pixels.shape[1:]))
-        self.near = distinct(self.native + self.finder.search(guesses.upright))
-        self._anywhere: list[Geometry] | None = None
-
-    def anywhere(self) -> list[Geometry]:
-        if self._anywhere is None:
-            far = self.finder.search(guesses.stretched) + self.finder.search(guesses.rotated)
-            self._anywhere = distinct(self.near + far)
-        return self._anywhere
+        self.geometries: list[Geometry] = []
+        self.searches = iter(_SEARCHES)
 
     def stages(self, readers: Sequence[Path], vae: Vae | None) -> Iterator[list[_Try]]:
-        yield from self._read(self.near, readers)
-        yield from self._read([each for each in self.anywhere() if each not in self.near], readers)
+        for geometries in self._widen():
+            yield from self._read(geometries, readers)
         if vae is not None:
             yield from self.through(vae)
 
     def through(self, vae: Vae) -> Iterator[list[_Try]]:
-        likely = [geometry for geometry in self.anywhere()[:1] if geometry.odds > _LIKELY]
+        for _ in self._widen():
+            pass  # an encode costs far more than the rest of the search
+        likely = [geometry for geometry in self.geometries[:1] if geometry.odds > _LIKELY]
         for geometry in distinct(likely + self.native):
-            yield [self._judge(read_through(vae, self.frame, geometry, self.pattern), geometry, "VAE", True)]
+            soft = read_through(vae, self.frame, geometry, self.pattern)
+            yield [self._judge(soft, geometry, "VAE", True)]
+
+    def _widen(self) -> Iterator[list[Geometry]]:
+        """The geometries that each remaining search adds, best first."""
+        for grids in self.searches:
+            old = self.geometries
+            found = [geometry for grid in grids for geometry in self.finder.search(grid)]
+            self.geometries = distinct((old or self.native) + found)
+            yield [geometry for geometry in self.geometries if geometry not in old]
 
     def _read(self, geometries: list[Geometry], readers: Sequence[Path]) -> Iterator[list[_Try]]:
         yield [self._score(geometry, None) for geometry in geometries[:_PLAIN_TRIES]]

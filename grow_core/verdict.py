@@ -14,7 +14,7 @@ from .code import Floats, Words, correlate, decode
 from .format import CODED_BITS, OCTAVES, WORD_BITS
 
 THRESHOLD = 1e-6
-ATTEMPTS = 30  # pairs of geometry and reader that one read may try. All are paid for, tried or not
+ATTEMPTS = 35  # pairs of geometry and reader that one read may try. All are paid for, tried or not
 MARGIN = math.log(1e6)  # the odds by which a word must beat every rival, to be given as text
 _UNLISTED = WORD_BITS * math.log(2)
 _TILTS = np.geomspace(1, 200, 48)[:, None]

@@ -16,7 +16,7 @@ from torch import Tensor
 
 from .code import encode
 from .errors import GrowError
-from .format import CODED_BITS
+from .format import CODED_BITS, TILE
 from .keys import Key
 from .pattern import best_shift, fold, on_pattern, pattern_for, unfold
 from .payload import normalise
@@ -27,14 +27,15 @@ from .score import gather, slopes, soften, trust
 READABLE = 7.0
 VOUCHED = 10.0  # the least at which a picture is called marked
 HOPELESS = 5.0  # a picture that cannot reach this is left alone
-FLOORS = ((14.0, 1.2), (11.5, 2.2))  # a picture short of room may overdraw it this much, to reach this level
+LEAST, OVERDRAFT = 14.0, 1.2  # a picture short of room overdraws it by up to this, to reach this level
+LAST_RESORT, LAST_OVERDRAFT = 12.0, 2.0  # and further for this, before it is given up as unmarkable
 AMPLE = 19.0  # above this, spare room goes mostly to making the mark fainter
-SPARE = 0.3  # the exponent of "mostly"
-STRETCH = 2.0
-LEAN = 0.3
-PILOT = 0.8  # the pilot's level, as a share of the payload's
+SPARE = 0.4  # the exponent of "mostly"
+STRETCH = 2.0  # the most by which a busy picture's budget grows
+LEAN = 0.6  # the exponent by which the budget follows the evidence that a cell gives for its cost
+PILOT = 0.65  # the pilot's level, as a share of the payload's
 SLACK = 1.1  # overshoot that is left alone
-SCATTER = 0.7  # how far one bit may stray from the mean
+SCATTER = 0.9  # how far one bit may stray from the mean
 WEAR = 0.8  # noise that posting will add to the evidence, so that flat areas are not overrated
 RESPONSE = 0.75  # the mean squared slope of a pattern of unit RMS, after resampling
 MIN_CELLS = 32 * 32
@@ -88,7 +89,7 @@ def descend(view: View, mark: Mark, strength: float, share: Tensor | float = 1.0
     level = bits.sum(1, keepdim=True) / math.sqrt(CODED_BITS)
 
     size, reach = _spend(view, response / noise[:, :, None])
-    target = _target(reach)
+    target = _target(reach, size[0].numel())
     worthwhile = target > HOPELESS
     target = target * strength
     ceiling = target * (SLACK + 1e3 * (share < 1))
@@ -109,13 +110,13 @@ def _move(value: Tensor, target: Tensor, ceiling: Tensor) -> Tensor:
     return value.clamp(target, ceiling) - value
 
 
-def _target(reach: Tensor) -> Tensor:
+def _target(reach: Tensor, cells: int) -> Tensor:
     """The level to aim at, given the level that the room allows."""
-    ample = AMPLE * (reach / AMPLE) ** SPARE
-    wanted = torch.minimum(reach, ample)
-    for level, overdraft in FLOORS:
-        wanted = wanted.maximum((reach * overdraft).clamp(max=level))
-    return wanted
+    wanted = torch.minimum(reach, AMPLE * (reach / AMPLE) ** SPARE)
+    least = (reach * OVERDRAFT).clamp(max=LEAST)
+    # A picture smaller than the tile has fewer cells to spread the mark over.
+    last = (reach * LAST_OVERDRAFT * max(1, TILE / math.sqrt(cells)) ** 1.5).clamp(max=LAST_RESORT)
+    return wanted.maximum(least).maximum(last)
 
 
 def _spend(view: View, response: Tensor) -> tuple[Tensor, Tensor]:

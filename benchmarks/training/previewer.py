@@ -1,20 +1,20 @@
 """Trains the previewer: the decoder's luma, and its response to a change, from the latent alone."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from grow_core.nets import YCC, Previewer
+from grow_core.nets import YCC, Preview, Previewer
 from grow_core.resample import resample
-from grow_core.score import slopes, trust
+from grow_core.score import slopes, soften, trust
 
 from .fit import Probes, fast_trunk, fit, in_band
-from .probes import PROBE_SIZE
 
 BATCH = 6
-COLOUR_WEIGHT = 12.0  # how much worse a level of colour is than a level of brightness is useful
+COLOUR_WEIGHT = 8.0  # how much worse a level of colour is than a level of brightness is useful
 
 
 def train_previewer(probes: Probes, steps: int, target: Path) -> None:
@@ -31,7 +31,7 @@ def train_previewer(probes: Probes, steps: int, target: Path) -> None:
     lumas = torch.stack([plane[:, 0] for plane in planes], 1)
     moved, pushed = in_band(resample(planes[1] - planes[0], cells)), in_band(probes.probe)
     squares = (255 * (probes.probed.float() - probes.decoded)).square().mean(1)
-    squares = F.avg_pool2d(squares, squares.shape[1] // cells[0]) / PROBE_SIZE**2
+    squares = F.avg_pool2d(squares, squares.shape[1] // cells[0])
 
     net = Previewer(probes.latent.shape[1])
     net.base.copy_(torch.einsum("nphw,nchw->pc", moved, pushed) / pushed[:, 0].square().sum())
@@ -46,8 +46,8 @@ def train_previewer(probes: Probes, steps: int, target: Path) -> None:
         return (
             _luma_loss(preview.luma, lumas[chosen].flatten(0, 1))
             + _gain_loss(preview.gains, pushed[twice], moved[twice], squares[twice])
-            + _direction_loss(preview.direction, preview.gains.detach())
-            + 0.2 * (squares[twice] / preview.cost**2 + 2 * preview.cost.log()).mean()
+            + _direction_loss(replace(preview, gains=preview.gains.detach(), jitter=preview.jitter.detach()))
+            + _jitter_loss(preview.error(probes.probe[twice]), squares[twice])
         )
 
     fit(net, loss, steps, 3e-3, target)
@@ -65,10 +65,20 @@ def _luma_loss(guess: Tensor, truth: Tensor) -> Tensor:
 
 def _gain_loss(gains: Tensor, pushed: Tensor, moved: Tensor, squares: Tensor) -> Tensor:
     error = (gains * pushed[:, None]).sum(2) - moved
-    spread = F.avg_pool2d(squares, 3, 1, 1, count_include_pad=False)[:, None] * PROBE_SIZE**2
+    spread = F.avg_pool2d(squares, 3, 1, 1, count_include_pad=False)[:, None]
     return (error.square() / (0.02 * spread + 0.1) * torch.tensor([1.0, 4, 4])[:, None, None]).mean()
 
 
-def _direction_loss(direction: Tensor, gains: Tensor) -> Tensor:
-    change = (gains * direction[:, None]).sum(2) / gains[:, 0].norm(dim=1, keepdim=True)
-    return 0.3 * (COLOUR_WEIGHT * change[:, 1:].square().sum(1) - change[:, 0]).mean()
+def _jitter_loss(guess: Tensor, squares: Tensor) -> Tensor:
+    """The likelihood of the errors seen. A sample's error spills into its neighbours."""
+    spread = soften(guess[:, None])[:, 0]
+    variance = 0.7 * spread + 0.3 * F.avg_pool2d(spread, 5, 1, 2, count_include_pad=False) + 0.1
+    return 0.7 * (squares / variance + variance.log()).mean()
+
+
+def _direction_loss(preview: Preview) -> Tensor:
+    """The most brightness for the least error, and as little colour as can be."""
+    most = preview.gains[:, 0].norm(dim=1)
+    colour = (preview.gains[:, 1:] * preview.direction[:, None]).sum(2).square().sum(1) / most**2
+    worth = (preview.gain() / most).clamp(min=0.05).log() - preview.error(preview.direction).log() / 2
+    return 0.3 * (COLOUR_WEIGHT * colour - worth).mean()

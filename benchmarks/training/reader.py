@@ -34,8 +34,8 @@ class Examples:
             preview = previewer(probes.latent)
         self.patterns = in_band((preview.direction * probes.probe).sum(1)) / PROBE_SIZE
         # The probe's size, relative to the change that fills the room.
-        gain = (preview.gains[:, 0] * preview.direction).sum(1)
-        self.shares = (room_in(preview.luma) / gain.clamp(min=2)).minimum(5 / preview.cost) / PROBE_SIZE
+        filling = room_in(preview.luma) / preview.gain().clamp(min=2)
+        self.shares = filling.minimum(4 * preview.error(preview.direction).rsqrt()) / PROBE_SIZE
 
     def batch(self) -> tuple[Tensor, Tensor]:
         side = self.rng.randrange(58, 76, 2)  # so that no reader learns where the cells' edges are
