@@ -13,7 +13,7 @@ from .writer import MIN_CELLS, MIN_SIDE_CELLS, READABLE, VOUCHED, Mark, check_st
 
 GROWN = 0.7  # the share of the mark that the growth phase ends on
 NOISE_SHARE = 0.05  # growth moves x0 by at most this share of the step's noise, as RMS
-_TOP_UPS = 2
+_TOP_UPS, _MOST_TOP_UPS = 2, 7  # small, busy pictures close on their target slowly
 _STEEP = 6.0  # the ratio of one sigma to the next
 _ONLY_ADD = 0.999  # a share under 1 takes nothing back
 
@@ -72,7 +72,7 @@ class Guide:
         plan = self._plan(x0.device)
         now = sigma.flatten()[:1].to(x0.device, torch.float32)
         _, share, limit = plan.index_select(0, (plan[1:, 0] >= now).sum()[None])[0]
-        change = self._change(x0, share)
+        change, _ = self._change(x0, share)
         size = change.flatten(1).square().mean(1).sqrt().view(-1, *[1] * (x0.ndim - 1))
         return (x0 + change * (limit / size.clamp(min=1e-12)).clamp(max=1)).to(x0.dtype)
 
@@ -81,17 +81,21 @@ class Guide:
         if not self._tops_up:
             return latent
         marked = latent.float()
-        for _ in range(_TOP_UPS):
-            marked = marked + self._change(marked, marked.new_ones(()))
+        for done in range(1, _MOST_TOP_UPS + 1):
+            change, level = self._change(marked, marked.new_ones(()))
+            marked = marked + change
+            if done >= _TOP_UPS and level.min() >= VOUCHED * min(1, self.settings.strength):
+                break
         return marked.to(latent.dtype)
 
-    def _change(self, latent: Tensor, share: Tensor) -> Tensor:
+    def _change(self, latent: Tensor, share: Tensor) -> tuple[Tensor, Tensor]:
+        """One step's change, and each latent's level before it."""
         canvas = Canvas(self.family, latent, None if self.mask is None else self.mask.to(latent.device))
         if self.mask is not None:
             # The kept area may hold more of the mark than the painted area would aim at by itself.
             share = share.clamp(max=_ONLY_ADD)
         step = descend(canvas.view, self.mark, self.settings.strength, share)
-        return canvas.change(step.change).nan_to_num(0, 0, 0)
+        return canvas.change(step.change).nan_to_num(0, 0, 0), step.level
 
     def _plan(self, device: torch.device) -> Tensor:
         """(steps, 3): the sigma at which each step begins, its share of the mark, and its limit."""

@@ -40,7 +40,8 @@ class GROWGuidedKSampler(io.ComfyNode):
                 raise GrowError(_NO_STEPS)
             guidance = Guidance(key, settings, family_of(model), status.say, strict=True)
             (latent,) = nodes.common_ksampler(guidance.patch(model), latent=latent_image, **inputs)
-            guidance.vouch(model.model.process_latent_in(latent["samples"].to(model.load_device)))
+            samples = latent["samples"].to(model.load_device)
+            guidance.vouch(model.get_model_object("latent_format").process_in(samples))
             return io.NodeOutput(latent, ui=status.ui)
 
 

@@ -78,7 +78,9 @@ class Guidance:
         elif self.settings.strength < 1:
             advice = "Raise the strength to 1."
         else:
-            advice = f"It has little room to hide a mark. Raise the strength or the size. Or: {_INSTEAD}"
+            advice = (
+                "It has little room to hide a mark. Raise the strength, or upscale and use GROW Mark Image."
+            )
         return f"NOT MARKED well enough to rely on, at {ratio:.1f}× the least that reads. {advice}"
 
     def _predict(self, executor: Any, x: Tensor, sigma: Tensor, options: dict, seed: int | None) -> Tensor:
@@ -112,10 +114,8 @@ class Guidance:
         steps, guide = sigmas.tolist(), None
         problem = shortfall(self.family, noise.shape, mask)
         hopeless = problem is not None and not self._inherited(source, mask)
-        if hopeless and self.strict:
-            raise GrowError(f"{problem} {_INSTEAD}")
-        if hopeless:
-            self.say(Notice("warning", f"{problem} This run adds no mark. {_INSTEAD}"))
+        if problem and hopeless:
+            self._give_up(problem)
         if problem is None and steps[0] >= steps[-1]:  # unsampling runs the other way, towards noise
             flow = isinstance(guider.inner_model.model_sampling, CONST)
             guide = Guide(self.key.mark(self.say), self.family, self.settings, steps, flow, mask)
@@ -125,9 +125,18 @@ class Guidance:
         extra_args["model_options"][self._slot] = _Run(guide, noise.shape)
         result = executor(guider, sigmas, extra_args, callback, noise, source, mask, *rest)
         result = result if guide is None else guide.finish(result)
-        if not (self.strict or hopeless):
-            self.say(_UNFINISHED) if steps[-1] > 0 else self.vouch(result)
+        if self.strict or hopeless:
+            return result
+        if steps[-1] > 0:
+            self.say(_UNFINISHED)
+        else:
+            self.vouch(result)
         return result
+
+    def _give_up(self, problem: str) -> None:
+        if self.strict:
+            raise GrowError(f"{problem} {_INSTEAD}")
+        self.say(Notice("warning", f"{problem} This run adds no mark. {_INSTEAD}"))
 
     def _inherited(self, source: Tensor, mask: Tensor | None) -> bool:
         """Whether this is a small repair to a picture that has the mark already."""

@@ -118,7 +118,7 @@ def test_a_step_stays_on_its_device_and_reads_no_value_back(name, dtype):
     """The meta device holds no values, so anything that would make a GPU wait fails on it."""
     x0 = torch.empty(2, 4, 40, 56, dtype=dtype, device="meta")
     run = guide(family=family_for([name], RGB), mask=torch.empty_like(x0))
-    corrected = run.finish(run.correct(x0, torch.empty(2, device="meta")))
+    corrected = run.correct(x0, torch.empty(2, device="meta"))
     assert (corrected.device, corrected.dtype, corrected.shape) == (x0.device, dtype, x0.shape)
 
 

@@ -46,7 +46,7 @@ def sample(server, checkpoint):
     """Saves the same run with the mark and without it, and returns the marked picture."""
     graph = Graph()
     model = _real_model(graph, checkpoint) if checkpoint else _stand_in(graph, server)
-    size = 1024 if checkpoint and Path(checkpoint).stat().st_size > 6e9 else 512  # SDXL and later
+    size = 768 if checkpoint else 512  # 768 is within reach of both SD and SDXL
     inputs = {
         "model": model,
         "positive": graph.add("CLIPTextEncode", clip=model[1], text=PROMPT if checkpoint else ""),
@@ -59,7 +59,9 @@ def sample(server, checkpoint):
         for name, latent in (("marked.png", guided), ("unmarked.png", graph.add("KSampler", **inputs)))
     }
     print(f"Sampling at {size}×{size} with the message {MESSAGE}, and once more without a mark.")
-    result = server.run(graph, timeout=4 * 3600)
+    result = server.run(graph, check=False, timeout=4 * 3600)
+    if result.error:
+        sys.exit(f"ComfyUI could not sample: {result.message}")
     print(result.output(guided)["grow_status"][-1]["text"])
     for name, save in saves.items():
         (OUT / name).write_bytes(server.files(result, save)[0])

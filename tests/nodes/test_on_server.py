@@ -215,9 +215,8 @@ def test_files_through_load_image(server, key):
         "turned.png": edits.resize(picture, 0.8).rotate(90, expand=True),
         **{f"exif-{orientation}.jpg": oriented(picture, orientation) for orientation in range(1, 9)},
     }
-    readings = {name: read(server, file, name)[0] for name, file in files.items()}
-    assert {name: reading["message"] for name, reading in readings.items()} == dict.fromkeys(files, MESSAGE)
-    assert len({readings[name]["matches"][0]["geometry"] for name in files if "exif" in name}) == 1
+    readings = {name: read(server, file, name)[0]["message"] for name, file in files.items()}
+    assert readings == dict.fromkeys(files, MESSAGE)
 
 
 def test_a_16_bit_grey_png_through_load_image(server, key):

@@ -6,6 +6,7 @@ from contextlib import suppress
 import pytest
 import torch
 
+from tests.host.pictures import as_image, rocket
 from tests.nodes.studio import MESSAGE, Studio, distance, said
 
 both_samplings = pytest.mark.parametrize("sampling", ["EPS", "FLOW"])
@@ -45,7 +46,8 @@ def test_every_sampler_and_scheduler_marks(host, keys, sampling, steps):
 
 @pytest.mark.parametrize(("sampling", "scheduler"), [("EPS", "karras"), ("FLOW", "simple")])
 def test_no_sampler_distorts_much_more_than_euler(host, keys, sampling, scheduler):
-    studio = Studio(host, size=(320, 320), sampling=sampling, spread=0.15)
+    """Over a batch, since one draw of an SDE sampler's noise moves the ratio by a tenth or more."""
+    studio = Studio(host, image=as_image(rocket(256, 256)).repeat(3, 1, 1, 1), sampling=sampling, spread=0.15)
     runs = {
         name: {"sampler_name": name, "scheduler": scheduler, "steps": 16, "cfg": 1} for name in choices()[0]
     }
