@@ -17,6 +17,16 @@ const PANELS = {
   GROWExtract: (node) => addResults(node, "grow_readings", readingCards),
 };
 
+/** Each text once a run, since a tiled upscaler repeats it for every tile. */
+function showNotices() {
+  const said = new Set();
+  api.addEventListener("execution_start", () => said.clear());
+  api.addEventListener("grow.notice", ({ detail: { level, text } }) => {
+    if (!said.has(text)) toast(level, text);
+    said.add(text);
+  });
+}
+
 app.registerExtension({
   name: "GROW",
 
@@ -24,7 +34,7 @@ app.registerExtension({
     const href = new URL("grow.css", import.meta.url).href;
     document.head.append(element("link", { rel: "stylesheet", href }));
     followRuns();
-    api.addEventListener("grow.notice", ({ detail }) => toast(detail.level, detail.text));
+    showNotices();
     // Any run may have made the default key.
     for (const end of ["success", "error", "interrupted"]) {
       api.addEventListener(`execution_${end}`, refreshKeyPanels);

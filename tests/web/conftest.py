@@ -9,7 +9,7 @@ from tests.web.editor import PATIENCE, Editor
 expect.set_options(timeout=PATIENCE / 4)
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def own_server(tmp_path_factory):
     """Apart from the session's, since these tests change its settings and delete its keys."""
     with Server(tmp_path_factory.mktemp("editor")) as running:

@@ -112,7 +112,8 @@ class Editor:
     def dismiss(self):
         """Close any dialog and toast."""
         self.page.keyboard.press("Escape")
-        self.page.evaluate("app.extensionManager.toast.removeAll()")
+        script = "const { removeAll, dismissAll } = app.extensionManager.toast; (removeAll ?? dismissAll)()"
+        self.page.evaluate(f"() => {{ {script} }}")
 
     def spill(self, node):
         """How far a node's panel reaches below the node, in pixels."""
