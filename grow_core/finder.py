@@ -6,6 +6,7 @@ those are refined.
 """
 
 import math
+from pathlib import Path
 
 import torch
 from torch import Tensor
@@ -15,11 +16,12 @@ from .frame import Frame
 from .geometry import Geometry
 from .guesses import Guesses
 from .pattern import Pattern
-from .readers import plain_score
+from .readers import plain_score, small_score
 from .spectrum import SAMPLES_PER_CELL, Spectrum
 
 SIZES = (56, 112, 224, 448)  # samples a side: together they cover pictures of 18 to 280 cells a side
 _MIN_CELL = 1.8  # pixels; under this the band is gone
+_MAX_SHARPENED = 224
 _CHECKED = 200
 _REFINED = 4
 _PROMISING = -2.0  # odds before refining
@@ -30,9 +32,18 @@ _CHUNK = 1 << 13
 class Finder:
     def __init__(self, frame: Frame, pattern: Pattern) -> None:
         self.pattern = pattern
-        self.side = frame.side
+        self.frame, self.side = frame, frame.side
         sizes = [size for size in SIZES if size / SAMPLES_PER_CELL[1] * _MIN_CELL < frame.side]
         self.spectra = [Spectrum(plain_score(frame, frame.side / size), frame, size) for size in sizes]
+
+    def sharpen(self, reader: Path) -> None:
+        """Scores the smaller sizes again with a small reader, which shows a faint pilot better."""
+        self.spectra = [
+            Spectrum(small_score(reader, self.frame, self.side / old.size), self.frame, old.size)
+            if old.size <= _MAX_SHARPENED
+            else old
+            for old in self.spectra
+        ]
 
     def search(self, guesses: Guesses) -> list[Geometry]:
         """Distinct geometries, best first."""

@@ -28,7 +28,7 @@ from .vae import Vae
 from .vae_reader import read_through
 from .verdict import ATTEMPTS, Verdict, judge
 
-_SEARCHES = ((guesses.upright,), (guesses.stretched, guesses.rotated), (guesses.skewed,))
+_SEARCHES = ((guesses.upright,), (guesses.upright, guesses.stretched, guesses.rotated), (guesses.skewed,))
 # Each search gives 3 geometries to the plain reader and 2 to each small one, and a VAE gets 2 in all.
 _PLAIN_TRIES = 3
 _SMALL_TRIES = 2
@@ -56,8 +56,8 @@ def read_picture(
     """`pixels` is (3, H, W), bytes or floats from 0 to 1. `blind` ignores the ledger."""
     if len(readers) > MAX_READERS:
         raise GrowError(f"At most {MAX_READERS} small readers can be tried at once.")
-    search = _Search(pixels, key, blind, device or pixels.device)
-    return _conclude(search.stages(readers, vae), key, blind, vae is not None)
+    search = _Search(pixels, key, blind, device or pixels.device, readers)
+    return _conclude(search.stages(vae), key, blind, vae is not None)
 
 
 @torch.no_grad()
@@ -65,7 +65,7 @@ def read_through_vae(
     pixels: Tensor, key: Key, vae: Vae, blind: bool = False, device: torch.device | None = None
 ) -> Reading:
     """As `read_picture`, but trusting only the VAE's latent."""
-    search = _Search(pixels, key, blind, device or pixels.device)
+    search = _Search(pixels, key, blind, device or pixels.device, BUILT_IN)
     return _conclude(search.through(vae), key, blind, True)
 
 
@@ -85,7 +85,10 @@ def _conclude(stages: Iterator[list[_Try]], key: Key, blind: bool, has_vae: bool
 
 
 class _Search:
-    def __init__(self, pixels: Tensor, key: Key, blind: bool, device: torch.device) -> None:
+    def __init__(
+        self, pixels: Tensor, key: Key, blind: bool, device: torch.device, readers: Sequence[Path]
+    ) -> None:
+        self.readers = readers
         self.frame = frame_of(pixels, device)
         self.pattern = pattern_for(key, device)
         self.signs = self.pattern.signs.cpu().numpy()
@@ -93,11 +96,11 @@ class _Search:
         self.finder = Finder(self.frame, self.pattern)
         self.native = self.finder.at_cell(CELL << octave_for(*pixels.shape[1:]))
         self.geometries: list[Geometry] = []
-        self.searches = iter(_SEARCHES)
+        self.searches = enumerate(_SEARCHES)
 
-    def stages(self, readers: Sequence[Path], vae: Vae | None) -> Iterator[list[_Try]]:
+    def stages(self, vae: Vae | None) -> Iterator[list[_Try]]:
         for geometries in self._widen():
-            yield from self._read(geometries, readers)
+            yield from self._read(geometries)
         if vae is not None:
             yield from self.through(vae)
 
@@ -111,16 +114,18 @@ class _Search:
 
     def _widen(self) -> Iterator[list[Geometry]]:
         """The geometries that each remaining search adds, best first."""
-        for grids in self.searches:
+        for index, grids in self.searches:
+            if index == 1 and self.readers:
+                self.finder.sharpen(self.readers[0])
             old = self.geometries
             found = [geometry for grid in grids for geometry in self.finder.search(grid)]
             self.geometries = distinct((old or self.native) + found)
             yield [geometry for geometry in self.geometries if geometry not in old]
 
-    def _read(self, geometries: list[Geometry], readers: Sequence[Path]) -> Iterator[list[_Try]]:
+    def _read(self, geometries: list[Geometry]) -> Iterator[list[_Try]]:
         yield [self._score(geometry, None) for geometry in geometries[:_PLAIN_TRIES]]
         likely = [geometry for geometry in geometries[:_SMALL_TRIES] if geometry.odds > _LIKELY]
-        for reader in readers:
+        for reader in self.readers:
             yield [self._score(geometry, reader) for geometry in likely]
 
     def _score(self, geometry: Geometry, reader: Path | None) -> _Try:
@@ -175,5 +180,5 @@ def _advice(matches: tuple[Match, ...], has_vae: bool) -> str | None:
     return (
         f"{checked}; and the connected VAE."
         if has_vae
-        else f"{checked}. For another family, connect its VAE."
+        else f"{checked}. For another family, connect its VAE (--vae on the command line)."
     )

@@ -13,7 +13,7 @@ from .geometry import Geometry, centres
 from .nets import WEIGHTS, load_reader
 from .pattern import Pattern
 from .resample import blur, lanczos
-from .score import score
+from .score import luma, score
 
 BUILT_IN = tuple(sorted(WEIGHTS.glob("reader-*.safetensors")))
 _FINE = 4  # the score is dropped on a tile this much finer than the cells
@@ -25,7 +25,10 @@ def plain_score(frame: Frame, spacing: float) -> Tensor:
 
 
 def small_score(reader: Path, frame: Frame, spacing: float) -> Tensor:
-    return load_reader(reader, frame.rgb.device)(frame.sampled(frame.rgb, spacing)[None])[0]
+    """A share of the plain score steadies the network on pictures unlike those that it learned from."""
+    rgb = frame.sampled(frame.rgb, spacing)[None]
+    learned, plain = load_reader(reader, rgb.device)(rgb)[0], score(luma(rgb))[0]
+    return 2 * learned / (learned.std() + 1e-9) + plain / (plain.std() + 1e-9)
 
 
 def project(evidence: Tensor, frame: Frame, geometry: Geometry, pattern: Pattern) -> Floats:

@@ -27,13 +27,13 @@ from .score import gather, slopes, soften, trust
 READABLE = 7.0
 VOUCHED = 10.0  # the least at which a picture is called marked
 HOPELESS = 5.0  # a picture that cannot reach this is left alone
-LEAST, OVERDRAFT = 14.0, 1.2  # a picture short of room overdraws it by up to this, to reach this level
-LAST_RESORT, LAST_OVERDRAFT = 12.0, 2.0  # and further for this, before it is given up as unmarkable
+LEAST, OVERDRAFT = 12.8, 1.2  # a picture short of room overdraws it by up to this, to reach this level
+LAST_RESORT, LAST_OVERDRAFT = 11.6, 2.0  # and further for this, before it is given up as unmarkable
 AMPLE = 19.0  # above this, spare room goes mostly to making the mark fainter
 SPARE = 0.4  # the exponent of "mostly"
 STRETCH = 2.0  # the most by which a busy picture's budget grows
-LEAN = 0.6  # the exponent by which the budget follows the evidence that a cell gives for its cost
-PILOT = 0.65  # the pilot's level, as a share of the payload's
+LEAN = 0.45  # the exponent by which the budget follows the evidence that a cell gives for its cost
+PILOT = 0.8  # the pilot's level, as a share of the payload's
 SLACK = 1.1  # overshoot that is left alone
 SCATTER = 0.9  # how far one bit may stray from the mean
 WEAR = 0.8  # noise that posting will add to the evidence, so that flat areas are not overrated
