@@ -75,7 +75,7 @@ function messageState(message, whole) {
 function keyState({ state, name, names, fingerprint, folder, problem }) {
   if (state === "ready") {
     const steps = folder.split(/(?<=[\\/])/).flatMap((step) => [step, element("wbr", {})]);
-    const path = element("code", { title: "Copy this folder somewhere safe. It holds the secret." }, ...steps);
+    const path = element("code", { title: "Keep a private copy: it holds the secret." }, ...steps);
     return box("grow-card", facts({ Fingerprint: element("code", {}, fingerprint), "Back up": path }));
   }
   if (state === "unmade") {

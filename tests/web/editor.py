@@ -47,7 +47,17 @@ class Editor:
     def load(self, workflow, name):
         """Open a workflow in a tab of its own."""
         self.page.evaluate("([data, name]) => app.loadGraphData(data, true, true, name)", [workflow, name])
+        self.settle()
         self.shown(".grow-actions").wait_for()
+
+    def settle(self):
+        """Wait until the nodes are laid out and drawn: before that, a dropped file would miss them."""
+        self.page.evaluate("""async () => {
+            for (let frame = 0; frame < 4; frame++) {
+                app.canvas.setDirty(true, true);
+                await new Promise(requestAnimationFrame);
+            }
+        }""")
 
     def saved(self):
         """The workflow as its file would hold it."""
@@ -123,7 +133,7 @@ class Editor:
             const drawn = canvas.y + app.canvas.ds.convertOffsetToCanvas([0, node.pos[1] + node.size[1]])[1];
             const bottom = panel.closest(".lg-node")?.getBoundingClientRect().bottom ?? drawn;
             return panel.getBoundingClientRect().bottom - bottom;"""
-        self.page.evaluate("new Promise((done) => setTimeout(() => requestAnimationFrame(done), 300))")
+        self.settle()
         return self.on_node(node, script)
 
     def shown(self, selector):
