@@ -18,7 +18,7 @@ from tests.host.stand_in.posterior import posterior_mean
 from .cached_vae import CachedVae
 from .settings import SETTINGS
 
-STRONG = 1.5
+STRONG = 1.7
 LEDGER = 1000
 
 

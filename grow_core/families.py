@@ -12,13 +12,14 @@ from .errors import GrowError
 from .format import CELL, LUMA, octave_for
 from .nets import load_previewer
 from .resample import blur, resample
-from .room import BUDGET, room_in
+from .room import room_in
 from .writer import View
 
 # A latent's channels give a picture's broad colours. In the mark's band the decoder passes about
 # this share of what they promise (SD 0.3, SDXL 0.6), and the rest of a latent's contrast is detail.
 PLAIN_GAIN = 0.45
-LARGEST_CHANGE = 0.15  # RMS, in model space; past this a decoder adds grain and colour to flat areas
+PLAIN_BUDGET = 2.0  # RMS levels
+LARGEST_CHANGE = 0.09  # RMS, in model space; past this a decoder adds grain and colour to flat areas
 SMALL_CHANGE = 0.75  # the mark's gain, as a share of that of the white probes that previewers learn from
 _INSTEAD = "Sample without GROW, and put GROW Mark Image after VAE Decode."
 
@@ -95,7 +96,7 @@ class Canvas:
         # A decoder passes more of a pattern whose cells span several samples.
         passed = 1 + 1.4 * (1 - 1 / layout.zoom) if family.downscale > 1 else 1.0
         if family.previewer:
-            preview = load_previewer(family.previewer, latent.device)(samples)
+            preview = load_previewer(family.previewer, latent.device)(samples).hedged()
             gain = passed * SMALL_CHANGE * preview.gain().clamp(min=2.0)
             luma = resample(preview.luma, fine, layout.zoom, lobes=2)
             room = room_in(luma).minimum(self._to_cells(LARGEST_CHANGE * gain))
@@ -106,7 +107,7 @@ class Canvas:
             weights, offset, self.ink = _linear(family, gain, latent.device)
             luma = resample((samples * weights).sum(1) + offset, fine, layout.zoom / 2)
             room = room_in(luma)
-            budget = torch.full_like(room, BUDGET)
+            budget = torch.full_like(room, PLAIN_BUDGET)
         self.mask = None if mask is None else self._unpacked(mask.expand_as(latent)).amin(1)
         if self.mask is not None:
             room = room * self._to_cells(self.mask)

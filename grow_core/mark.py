@@ -15,8 +15,9 @@ from .room import room_in
 from .score import luma
 from .writer import MIN_CELLS, MIN_SIDE_CELLS, READABLE, VOUCHED, Mark, View, check_strength, descend
 
-_BUDGET = 4.0  # RMS levels
-_STEPS = 4
+_EXACT = 1.4  # more room than in a latent, since no decoder adds grain or colour to the change
+_BUDGET = 5.0  # RMS levels
+_STEPS = 6
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,7 @@ def _solve(
     """The change of each cell, in levels, and the level that it reaches. Clipping is part of the loop."""
     fine = (2 * cells[0], 2 * cells[1])
     rgb = resample(frame.rgb, fine, (CELL << octave) / 2 * frame.rgb.shape[1] / frame.height, lobes=2)
-    room = room_in(luma(rgb)[None])
+    room = _EXACT * room_in(luma(rgb)[None])
     budget = torch.full_like(room, _BUDGET)
     change = torch.zeros_like(room)
     for done in range(_STEPS + 1):

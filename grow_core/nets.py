@@ -1,6 +1,6 @@
 """The two small networks that are trained for a VAE. The format depends on neither."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import TypeVar
@@ -78,6 +78,10 @@ class Preview:
     direction: (
         Tensor  # (B, C, H, W): the unit change that moves brightness most for that error, and not colour
     )
+
+    def hedged(self) -> "Preview":
+        """Turned halfway to the steepest direction, since a model of error flatters its own optimum."""
+        return replace(self, direction=F.normalize(self.direction + F.normalize(self.gains[:, 0])))
 
     def gain(self) -> Tensor:
         """(B, H, W): levels of luma for a unit along `direction`."""

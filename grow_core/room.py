@@ -6,10 +6,9 @@ from torch import Tensor
 
 from .score import soften
 
-FLAT = 0.6  # RMS levels that stay unseen on a clear sky
+FLAT = 0.45  # RMS levels that stay unseen on a clear sky
 MASKING = 0.6  # further levels hidden by each level of detail
 MOST = 6.0
-BUDGET = 2.5  # RMS levels that an ordinary cell is given, where nothing better is known
 
 
 def room_in(luma: Tensor) -> Tensor:

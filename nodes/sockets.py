@@ -20,7 +20,7 @@ def strength_input(at_zero: str) -> io.Input:
         min=0.0,
         max=MAX_STRENGTH,
         step=0.05,
-        tooltip=f"1.0 suits every model and size. 1.5 survives more, and may show faintly. {at_zero}",
+        tooltip=f"1.0 suits every model and size. 1.7 survives more, and may show faintly. {at_zero}",
     )
 
 

@@ -55,4 +55,4 @@ def fit(net: nn.Module, loss: Callable[[], Tensor], steps: int, rate: float, tar
 def fast_trunk(net: nn.Module) -> None:
     """Runs the convolutions alone in bfloat16: the arithmetic around them needs float32."""
     trunk = net.get_submodule("trunk")
-    trunk.forward = torch.autocast("cpu", torch.bfloat16)(trunk.forward)  # type: ignore[method-assign]
+    trunk.forward = torch.autocast("cpu", torch.bfloat16)(trunk.forward)

@@ -76,8 +76,8 @@ def train_reader(examples: Examples, steps: int, target: Path, start: Path | Non
         crops, patterns = examples.batch()
         evidence = in_band(resample(net(crops), CELLS))
         # Crops are judged in pairs, which teaches the reader how to weigh one area against another.
-        pairs = [maps.reshape(BATCH // 2, -1) for maps in (evidence, patterns)]
-        return -(torch.cosine_similarity(*pairs).clamp(min=-0.05) + 0.1).log().mean()
+        fits = torch.cosine_similarity(evidence.reshape(BATCH // 2, -1), patterns.reshape(BATCH // 2, -1))
+        return -(fits.clamp(min=-0.05) + 0.1).log().mean()
 
     fit(net, loss, steps, 2e-3, target)
 

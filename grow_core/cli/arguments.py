@@ -57,7 +57,7 @@ def _mark_arguments(parser: ArgumentParser) -> None:
     add("-o", "--output", type=_path, required=True, metavar="OUT", help="its suffix picks the format")
     add("--key", default="default", metavar="NAME", help="default: 'default', which is made on first use")
     add("--message", required=True, metavar="TEXT", help="up to 1,000 characters; may be empty")
-    add("--strength", type=float, default=1.0, metavar="S", help="default: 1; 1.5 is strong")
+    add("--strength", type=float, default=1.0, metavar="S", help="default: 1; 1.7 is strong")
     add("--vae", metavar="sd15|sdxl|PATH", help="also require that the mark reads through this VAE")
 
 
