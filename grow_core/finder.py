@@ -14,13 +14,14 @@ from torch import Tensor
 from .format import PILOT_WAVES, TILE
 from .frame import Frame
 from .geometry import Geometry
-from .guesses import Guesses
+from .guesses import Guesses, upright
 from .pattern import Pattern
 from .readers import plain_score, small_score
 from .spectrum import SAMPLES_PER_CELL, Spectrum
 
 SIZES = (56, 112, 224, 448)  # samples a side: together they cover pictures of 18 to 280 cells a side
 _MIN_CELL = 1.8  # pixels; under this the band is gone
+_WIDE = 896  # for a picture that fills little of a screenshot
 _MAX_SHARPENED = 224
 _CHECKED = 200
 _REFINED = 4
@@ -49,6 +50,12 @@ class Finder:
         """Distinct geometries, best first."""
         found = [geometry for spectrum in self.spectra for geometry in self._search(spectrum, guesses)]
         return distinct(found)
+
+    def search_wide(self) -> list[Geometry]:
+        """Upright grids of up to 560 cells a side."""
+        if self.side < _WIDE:
+            return []
+        return self._search(Spectrum(plain_score(self.frame, self.side / _WIDE), self.frame, _WIDE), upright)
 
     def at_cell(self, cell: float) -> list[Geometry]:
         """The best shift for an upright grid of exactly `cell` pixels."""

@@ -9,11 +9,12 @@ from torch import Tensor
 
 from .errors import GrowError
 from .families import Canvas, Family, layout_of
-from .writer import MIN_CELLS, MIN_SIDE_CELLS, READABLE, VOUCHED, Mark, check_strength, descend
+from .writer import MIN_CELLS, MIN_SIDE_CELLS, READABLE, VOUCHED, Mark, Step, check_strength, descend
 
 GROWN = 0.7  # the share of the mark that the growth phase ends on
 NOISE_SHARE = 0.05  # growth moves x0 by at most this share of the step's noise, as RMS
-_TOP_UPS, _MOST_TOP_UPS = 2, 7  # small, busy pictures close on their target slowly
+_MOST_TOP_UPS = 7  # small, busy pictures close on their target slowly
+_NEAR = 0.85  # the share of its target from which one more top-up is the last
 _STEEP = 6.0  # the ratio of one sigma to the next
 _ONLY_ADD = 0.999  # a share under 1 takes nothing back
 
@@ -81,21 +82,20 @@ class Guide:
         if not self._tops_up:
             return latent
         marked = latent.float()
-        for done in range(1, _MOST_TOP_UPS + 1):
-            change, level = self._change(marked, marked.new_ones(()))
+        for _ in range(_MOST_TOP_UPS):
+            change, step = self._change(marked, marked.new_ones(()))
             marked = marked + change
-            if done >= _TOP_UPS and level.min() >= VOUCHED * min(1, self.settings.strength):
+            if (step.level >= _NEAR * step.target).all():
                 break
         return marked.to(latent.dtype)
 
-    def _change(self, latent: Tensor, share: Tensor) -> tuple[Tensor, Tensor]:
-        """One step's change, and each latent's level before it."""
+    def _change(self, latent: Tensor, share: Tensor) -> tuple[Tensor, Step]:
         canvas = Canvas(self.family, latent, None if self.mask is None else self.mask.to(latent.device))
         if self.mask is not None:
             # The kept area may hold more of the mark than the painted area would aim at by itself.
             share = share.clamp(max=_ONLY_ADD)
         step = descend(canvas.view, self.mark, self.settings.strength, share)
-        return canvas.change(step.change).nan_to_num(0, 0, 0), step.level
+        return canvas.change(step.change).nan_to_num(0, 0, 0), step
 
     def _plan(self, device: torch.device) -> Tensor:
         """(steps, 3): the sigma at which each step begins, its share of the mark, and its limit."""

@@ -47,7 +47,8 @@ def mark_picture(
     reading = read_picture(levels.round().byte(), mark.key, device=device)
     if level < VOUCHED or mark.message not in reading.messages:
         raise _failure(level, strength)
-    return Marked(levels.div_(255), reading, level / READABLE, psnr(source / 255, levels))
+    marked = levels.div_(255)
+    return Marked(marked, reading, level / READABLE, psnr(source / 255, marked))
 
 
 def check_markable(pixels: Tensor, strength: float) -> None:

@@ -28,11 +28,11 @@ from .vae import Vae
 from .vae_reader import read_through
 from .verdict import ATTEMPTS, Verdict, judge
 
-_SEARCHES = ((guesses.upright,), (guesses.upright, guesses.stretched, guesses.rotated), (guesses.skewed,))
+_SEARCHES = 3
 # Each search gives 3 geometries to the plain reader and 2 to each small one, and a VAE gets 2 in all.
 _PLAIN_TRIES = 3
 _SMALL_TRIES = 2
-MAX_READERS = ((ATTEMPTS - 2) // len(_SEARCHES) - _PLAIN_TRIES) // _SMALL_TRIES
+MAX_READERS = ((ATTEMPTS - 2) // _SEARCHES - _PLAIN_TRIES) // _SMALL_TRIES
 _LIKELY = 3.0  # odds of a geometry that are worth a small reader, or trying every word
 _FAMILIES = ("GROW Mark Image", "SD 1.x and 2.x", "SDXL")
 
@@ -93,10 +93,10 @@ class _Search:
         self.pattern = pattern_for(key, device)
         self.signs = self.pattern.signs.cpu().numpy()
         self.known = np.zeros(0, np.uint64) if blind else key.ledger.words()
-        self.finder = Finder(self.frame, self.pattern)
-        self.native = self.finder.at_cell(CELL << octave_for(*pixels.shape[1:]))
+        finder = Finder(self.frame, self.pattern)
+        self.native = finder.at_cell(CELL << octave_for(*pixels.shape[1:]))
         self.geometries: list[Geometry] = []
-        self.searches = enumerate(_SEARCHES)
+        self.searches = _searches(finder, self.native, readers)
 
     def stages(self, vae: Vae | None) -> Iterator[list[_Try]]:
         for geometries in self._widen():
@@ -114,12 +114,8 @@ class _Search:
 
     def _widen(self) -> Iterator[list[Geometry]]:
         """The geometries that each remaining search adds, best first."""
-        for index, grids in self.searches:
-            if index == 1 and self.readers:
-                self.finder.sharpen(self.readers[0])
-            old = self.geometries
-            found = [geometry for grid in grids for geometry in self.finder.search(grid)]
-            self.geometries = distinct((old or self.native) + found)
+        for found in self.searches:
+            old, self.geometries = self.geometries, distinct(self.geometries + found)
             yield [geometry for geometry in self.geometries if geometry not in old]
 
     def _read(self, geometries: list[Geometry]) -> Iterator[list[_Try]]:
@@ -136,6 +132,14 @@ class _Search:
 
     def _judge(self, soft: Floats, geometry: Geometry, reader: str, search: bool) -> _Try:
         return _Try(judge(soft, self.signs, self.known, search), geometry, reader)
+
+
+def _searches(finder: Finder, native: list[Geometry], readers: Sequence[Path]) -> Iterator[list[Geometry]]:
+    yield native + finder.search(guesses.upright)
+    if readers:
+        finder.sharpen(readers[0])
+    yield finder.search(guesses.upright) + finder.search(guesses.stretched) + finder.search(guesses.rotated)
+    yield finder.search(guesses.skewed) + finder.search_wide()
 
 
 def _winners(tries: list[_Try]) -> list[_Try]:

@@ -122,7 +122,7 @@ def _target(reach: Tensor, cells: int) -> Tensor:
 def _spend(view: View, response: Tensor) -> tuple[Tensor, Tensor]:
     """The payload's RMS in each cell, and the level that it reaches.
 
-    The budget leans to where the reader gains most by it, and stretches for a busy picture. The room does not.
+    The budget leans to where the reader gains most, and stretches for a busy picture. The room does not.
     """
     worth = (soften(response[:, None])[:, 0].clamp(min=0) * view.budget**2 + 1e-12) ** LEAN
     budget = view.budget * worth / worth.mean((1, 2), keepdim=True)

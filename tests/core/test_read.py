@@ -68,6 +68,12 @@ def test_a_large_picture_reads_when_posted_small_and_knows_its_scale():
     assert reading(posted).matches[0].geometry == "scaled 0.25"
 
 
+def test_a_picture_reads_from_a_screenshot_of_a_whole_screen(picture):
+    screen = Image.new("RGB", (2560, 1440), (30, 30, 34))
+    screen.paste(resize(picture, 0.6), (1500, 200))
+    assert reading(screen).matches[0].geometry == "scaled 0.60"
+
+
 def test_another_key_and_an_unmarked_picture_are_not_found(picture):
     other = Key("other", b"other")
     make_mark(other, MESSAGE)
