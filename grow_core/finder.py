@@ -23,9 +23,9 @@ SIZES = (56, 112, 224, 448)  # samples a side: together they cover pictures of 1
 _MIN_CELL = 1.8  # pixels; under this the band is gone
 _WIDE = 896  # for a picture that fills little of a screenshot
 _MAX_SHARPENED = 224
-_CHECKED = 200
+_CHECKED = 48
 _REFINED = 4
-_PROMISING = -2.0  # odds before refining
+_PROMISING = -1.0  # odds before refining
 _ROUNDS = 3
 _CHUNK = 1 << 13
 
@@ -34,6 +34,9 @@ class Finder:
     def __init__(self, frame: Frame, pattern: Pattern) -> None:
         self.pattern = pattern
         self.frame, self.side = frame, frame.side
+        self.waves = pattern.frequencies * (2 * math.pi / TILE)
+        # Whole shifts are not enough: half a cell off, the true peak can be lower than a side lobe.
+        self.halves = self.waves.new_tensor([[0, 0], [0.5, 0], [0, 0.5], [0.5, 0.5]])
         sizes = [size for size in SIZES if size / SAMPLES_PER_CELL[1] * _MIN_CELL < frame.side]
         self.spectra = [Spectrum(plain_score(frame, frame.side / size), frame, size) for size in sizes]
 
@@ -87,14 +90,15 @@ class Finder:
         return (matrices.flatten(1) @ spread).view(-1, PILOT_WAVES, 2)
 
     def _fits(self, amplitudes: Tensor) -> Tensor:
-        """(N, waves, 2) amplitudes to the pilot's (N, TILE²) fit at every whole shift."""
-        return torch.cat(_turned(amplitudes, self.pattern.phases), 1) @ self.pattern.shifts
+        """(N, waves, 2) amplitudes to the pilot's (N, 4 · TILE²) fit at every half-cell shift."""
+        turned = _turned(amplitudes[:, None], self.pattern.phases + self.halves @ self.waves.T)
+        return (torch.cat(turned, 2) @ self.pattern.shifts).flatten(1)
 
     def _refine(self, spectrum: Spectrum, matrices: Tensor, fits: Tensor, guessed: int) -> list[Geometry]:
         """Newton's method on the pilot's fit, over the shift and, if it was guessed, the matrix."""
         index = fits.argmax(1)
-        shifts = torch.stack([index % TILE, index // TILE], 1).float()
-        waves = self.pattern.frequencies * (2 * math.pi / TILE)
+        shifts = torch.stack([index % TILE, index // TILE % TILE], 1) + self.halves[index // TILE**2]
+        waves = self.waves
         curvature = torch.linalg.inv((waves.T @ waves).cpu()).to(waves.device)
         movable = (matrices != 0) * (guessed > 1)  # zeros stay, so that an upright guess stays upright
         for done in range(_ROUNDS + 1):

@@ -33,7 +33,7 @@ _SEARCHES = 3
 _PLAIN_TRIES = 3
 _SMALL_TRIES = 2
 MAX_READERS = ((ATTEMPTS - 2) // _SEARCHES - _PLAIN_TRIES) // _SMALL_TRIES
-_LIKELY = 3.0  # odds of a geometry that are worth a small reader, or trying every word
+_LIKELY = 5.0  # odds of a geometry that are worth a small reader, or trying every word
 _FAMILIES = ("GROW Mark Image", "SD 1.x and 2.x", "SDXL")
 
 

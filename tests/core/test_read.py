@@ -74,6 +74,12 @@ def test_a_picture_reads_from_a_screenshot_of_a_whole_screen(picture):
     assert reading(screen).matches[0].geometry == "scaled 0.60"
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_the_shift_is_found_when_the_centre_lies_between_cells(seed):
+    key = Key("test", bytes([seed]))
+    assert reading(marked(COFFEE.crop((0, 0, 520, 456)), key=key), key).matches[0].reader == "plain"
+
+
 def test_another_key_and_an_unmarked_picture_are_not_found(picture):
     other = Key("other", b"other")
     make_mark(other, MESSAGE)
