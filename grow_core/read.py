@@ -34,6 +34,7 @@ _PLAIN_TRIES = 3
 _SMALL_TRIES = 2
 MAX_READERS = ((ATTEMPTS - 2) // _SEARCHES - _PLAIN_TRIES) // _SMALL_TRIES
 _LIKELY = 5.0  # odds of a geometry that are worth a small reader, or trying every word
+_MOST_CELLS = 256  # a side, for a small reader: this bounds its time and memory
 _FAMILIES = ("GROW Mark Image", "SD 1.x and 2.x", "SDXL")
 
 
@@ -120,7 +121,8 @@ class _Search:
 
     def _read(self, geometries: list[Geometry]) -> Iterator[list[_Try]]:
         yield [self._score(geometry, None) for geometry in geometries[:_PLAIN_TRIES]]
-        likely = [geometry for geometry in geometries[:_SMALL_TRIES] if geometry.odds > _LIKELY]
+        finest = self.frame.side / _MOST_CELLS
+        likely = [each for each in geometries[:_SMALL_TRIES] if each.odds > _LIKELY and each.cell > finest]
         for reader in self.readers:
             yield [self._score(geometry, reader) for geometry in likely]
 
