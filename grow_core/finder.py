@@ -20,6 +20,7 @@ from .readers import plain_score, small_score
 from .spectrum import SAMPLES_PER_CELL, Spectrum
 
 SIZES = (56, 112, 224, 448)  # samples a side: together they cover pictures of 18 to 280 cells a side
+_LIKELY_CELL = 4.0  # pixels
 _MIN_CELL = 1.8  # pixels; under this the band is gone
 _WIDE = 896  # for a picture that fills little of a screenshot
 _MAX_SHARPENED = 224
@@ -37,17 +38,25 @@ class Finder:
         self.waves = pattern.frequencies * (2 * math.pi / TILE)
         # Whole shifts are not enough: half a cell off, the true peak can be lower than a side lobe.
         self.halves = self.waves.new_tensor([[0, 0], [0.5, 0], [0, 0.5], [0.5, 0.5]])
-        sizes = [size for size in SIZES if size / SAMPLES_PER_CELL[1] * _MIN_CELL < frame.side]
-        self.spectra = [Spectrum(plain_score(frame, frame.side / size), frame, size) for size in sizes]
+        self.spectra: list[Spectrum] = []
+        self._add_sizes(_LIKELY_CELL)
 
-    def sharpen(self, reader: Path) -> None:
-        """Scores the smaller sizes again with a small reader, which shows a faint pilot better."""
-        self.spectra = [
-            Spectrum(small_score(reader, self.frame, self.side / old.size), self.frame, old.size)
-            if old.size <= _MAX_SHARPENED
-            else old
-            for old in self.spectra
-        ]
+    def deepen(self, reader: Path | None) -> None:
+        """Scores the coarser grids again with a small reader, and adds the finest."""
+        for index, old in enumerate(self.spectra):
+            if reader and old.size <= _MAX_SHARPENED:
+                evidence = small_score(reader, self.frame, self.side / old.size)
+                self.spectra[index] = Spectrum(evidence, self.frame, old.size)
+        self._add_sizes(_MIN_CELL)
+
+    def _add_sizes(self, cell: float) -> None:
+        """Those whose coarsest grid has cells of over `cell` pixels."""
+        for size in SIZES[len(self.spectra) :]:
+            if size / SAMPLES_PER_CELL[1] * cell < self.side:
+                self.spectra.append(self._spectrum(size))
+
+    def _spectrum(self, size: int) -> Spectrum:
+        return Spectrum(plain_score(self.frame, self.side / size), self.frame, size)
 
     def search(self, guesses: Guesses) -> list[Geometry]:
         """Distinct geometries, best first."""
@@ -58,7 +67,7 @@ class Finder:
         """Upright grids of up to 560 cells a side."""
         if self.side < _WIDE:
             return []
-        return self._search(Spectrum(plain_score(self.frame, self.side / _WIDE), self.frame, _WIDE), upright)
+        return self._search(self._spectrum(_WIDE), upright)
 
     def at_cell(self, cell: float) -> list[Geometry]:
         """The best shift for an upright grid of exactly `cell` pixels."""

@@ -16,7 +16,7 @@ from .score import luma
 from .writer import MIN_CELLS, MIN_SIDE_CELLS, READABLE, VOUCHED, Mark, View, check_strength, descend
 
 _EXACT = 1.4  # more room than in a latent, since no decoder adds grain or colour to the change
-_BUDGET = 5.0  # RMS levels
+_BUDGET = 1.6  # RMS levels. With more, one busy picture's mark would stand out of an average of many
 _STEPS = 6
 
 
@@ -73,7 +73,7 @@ def _solve(
     fine = (2 * cells[0], 2 * cells[1])
     rgb = resample(frame.rgb, fine, (CELL << octave) / 2 * frame.rgb.shape[1] / frame.height, lobes=2)
     room = _EXACT * room_in(luma(rgb)[None])
-    budget = torch.full_like(room, _BUDGET)
+    budget = torch.full_like(room, _BUDGET * max(1, strength) ** 2)  # a strong mark enters busy areas too
     change = torch.zeros_like(room)
     for done in range(_STEPS + 1):
         step = descend(

@@ -138,8 +138,7 @@ class _Search:
 
 def _searches(finder: Finder, native: list[Geometry], readers: Sequence[Path]) -> Iterator[list[Geometry]]:
     yield native + finder.search(guesses.upright)
-    if readers:
-        finder.sharpen(readers[0])
+    finder.deepen(readers[0] if readers else None)
     yield finder.search(guesses.upright) + finder.search(guesses.stretched) + finder.search(guesses.rotated)
     yield finder.search(guesses.skewed) + finder.search_wide()
 
