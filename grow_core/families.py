@@ -1,5 +1,6 @@
 """Latent families: how to see brightness in each one's latent, and how to change it."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -93,8 +94,8 @@ class Canvas:
         self.layout = layout = layout_of(family, latent.shape)
         samples = self._unpacked(latent)
         fine = (2 * layout.cells[0], 2 * layout.cells[1])
-        # A decoder passes more of a pattern whose cells span several samples.
-        passed = 1 + 1.4 * (1 - 1 / layout.zoom) if family.downscale > 1 else 1.0
+        # A decoder passes more of a pattern whose cells span several samples. Too low a guess overshoots.
+        passed = 1 + 2.5 * math.log2(layout.zoom) if family.downscale > 1 else 1.0
         if family.previewer:
             preview = load_previewer(family.previewer, latent.device)(samples).hedged()
             gain = passed * SMALL_CHANGE * preview.gain().clamp(min=2.0)

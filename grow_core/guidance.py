@@ -14,7 +14,7 @@ from .writer import MIN_CELLS, MIN_SIDE_CELLS, READABLE, VOUCHED, Mark, Step, ch
 GROWN = 0.7  # the share of the mark that the growth phase ends on
 NOISE_SHARE = 0.05  # growth moves x0 by at most this share of the step's noise, as RMS
 _MOST_TOP_UPS = 7  # small, busy pictures close on their target slowly
-_NEAR = 0.85  # the share of its target from which one more top-up is the last
+_NEAR, _OVER = 0.85, 1.3  # shares of its target between which one more top-up is the last
 _STEEP = 6.0  # the ratio of one sigma to the next
 _ONLY_ADD = 0.999  # a share under 1 takes nothing back
 
@@ -85,7 +85,7 @@ class Guide:
         for _ in range(_MOST_TOP_UPS):
             change, step = self._change(marked, marked.new_ones(()))
             marked = marked + change
-            if (step.level >= _NEAR * step.target).all():
+            if ((step.level >= _NEAR * step.target) & (step.level <= _OVER * step.target)).all():
                 break
         return marked.to(latent.dtype)
 

@@ -4,8 +4,10 @@ import pytest
 import torch
 import torch.nn.functional as F
 
+from benchmarks.settings import SETTINGS
 from grow_core import GrowError, Guide, Key, Settings, family_for, make_mark, measure
 from grow_core.guidance import NOISE_SHARE, check_still, inherits, shares, shortfall
+from grow_core.resample import resample
 from tests.host.pictures import as_image, rocket
 
 RGB = [[0.25, 0, 0], [0, 0.25, 0], [0, 0, 0.25], [0.1, -0.1, 0]]
@@ -127,3 +129,16 @@ def test_only_stills_are_guided(shape, reason):
     check_still((1, 16, 1, 64, 64))
     with pytest.raises(GrowError, match=reason):
         check_still(shape)
+
+
+@pytest.mark.parametrize("name", SETTINGS)
+@pytest.mark.parametrize("side", [192, 384])
+def test_a_step_does_not_overshoot_where_a_cell_spans_several_samples(name, side):
+    family, mark = SETTINGS[name].family, make_mark(Key("test", b"zoom"), "@ada")
+    latent = resample(torch.randn(1, 4, 24, 24, generator=torch.Generator().manual_seed(0)), (side, side)) / 2
+    latent += 0.3 * torch.randn(latent.shape, generator=torch.Generator().manual_seed(1))
+    guide = Guide(mark, family, Settings(), [1.0, 0.0])
+    stepped = measure(guide.correct(latent, torch.ones(1)), mark, family)[0]
+    finished = measure(guide.finish(latent), mark, family)[0]
+    assert finished.marked
+    assert stepped.level < 1.25 * finished.level
