@@ -9,7 +9,7 @@ from torch import Tensor
 
 from .errors import GrowError
 from .families import Canvas, Family, layout_of
-from .writer import MIN_CELLS, MIN_SIDE_CELLS, READABLE, VOUCHED, Mark, Step, check_strength, descend
+from .writer import MIN_CELLS, READABLE, VOUCHED, Mark, Step, check_strength, descend, too_small
 
 GROWN = 0.7  # the share of the mark that the growth phase ends on
 NOISE_SHARE = 0.05  # growth moves x0 by at most this share of the step's noise, as RMS
@@ -147,7 +147,7 @@ def shortfall(family: Family, shape: Sequence[int], mask: Tensor | None = None) 
     """Why sampling this latent cannot leave a marked picture, if that is plain beforehand."""
     layout = layout_of(family, shape)
     cells = layout.cells[0] * layout.cells[1]
-    if cells < MIN_CELLS or min(layout.cells) < MIN_SIDE_CELLS:
+    if too_small(*layout.cells):
         side = math.isqrt(MIN_CELLS) * family.downscale * layout.zoom
         return f"The picture is too small to hold a mark: it needs the area of {side}×{side} pixels."
     # The mark grows with the painted area, and the noise with the root of the whole.

@@ -13,7 +13,7 @@ from .read import Reading, read_picture
 from .resample import resample
 from .room import room_in
 from .score import luma
-from .writer import MIN_CELLS, MIN_SIDE_CELLS, READABLE, VOUCHED, Mark, View, check_strength, descend
+from .writer import READABLE, VOUCHED, Mark, View, check_strength, descend, too_small
 
 _EXACT = 1.4  # more room than in a latent, since no decoder adds grain or colour to the change
 _BUDGET = 1.6  # RMS levels. With more, one busy picture's mark would stand out of an average of many
@@ -58,8 +58,7 @@ def check_markable(pixels: Tensor, strength: float) -> None:
     if strength == 0:
         raise GrowError("Strength 0 writes no mark. The default is 1.")
     _, height, width = pixels.shape
-    rows, columns = -(-height // CELL), -(-width // CELL)
-    if rows * columns < MIN_CELLS or min(rows, columns) < MIN_SIDE_CELLS:
+    if too_small(-(-height // CELL), -(-width // CELL)):
         raise GrowError(
             f"At {width}×{height} the picture is too small to hold a mark. "
             "It needs the area of 256×256, and 128 pixels on its short side."

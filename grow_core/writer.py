@@ -57,6 +57,11 @@ def make_mark(key: Key, message: str) -> Mark:
     return Mark(key, normalise(message), key.ledger.add(message))
 
 
+def too_small(rows: int, columns: int) -> bool:
+    """Whether a grid of this many cells cannot hold a mark."""
+    return rows * columns < MIN_CELLS or min(rows, columns) < MIN_SIDE_CELLS
+
+
 def check_strength(strength: float) -> None:
     if not 0 <= strength <= MAX_STRENGTH:
         raise GrowError(f"Strength must be between 0 and {MAX_STRENGTH:g}, not {strength}.")
