@@ -20,7 +20,7 @@ types: .venv/.has-dev
 	cd .cache/types && ../../$(BIN)/mypy --config-file ../../pyproject.toml $(addprefix pack/,$(PACK)) grow_core benchmarks
 
 demo: host
-	CHECKPOINT="$(CHECKPOINT)" $(BIN)/python -m tests.host.demo
+	CHECKPOINT="$(CHECKPOINT)" $(BIN)/python -m harness.demo
 
 ifneq ($(filter bench,$(MAKECMDGOALS)),)
 ifeq ($(PICTURES),)
@@ -32,10 +32,10 @@ bench: .venv/.has-bench host
 	$(BIN)/python -m benchmarks "$(PICTURES)" $(ARGS)
 
 host: .venv/.has-host
-	$(BIN)/python -m tests.host.install
+	$(BIN)/python -m harness.install
 
 browser: .venv/.has-host
-	@$(BIN)/python -m tests.host.browser
+	@$(BIN)/python -m harness.browser
 
 .venv/bin/python:
 	$(PYTHON) -m venv .venv

@@ -5,7 +5,7 @@ import os
 import sys
 from pathlib import Path
 
-from grow_core.pictures import OUTPUT_FORMATS
+from grow_core.files.pictures import OUTPUT_FORMATS
 
 from .jobs import Job, Plan, Results, run
 from .marking import VARIANTS
@@ -35,7 +35,7 @@ def main(arguments: list[str] | None = None) -> int:
     options = parser.parse_args(arguments)
     plan = _plan(parser, options)
     plan.out.mkdir(parents=True, exist_ok=True)
-    results = Results(plan.out / "results", options.keep_stale)
+    results = Results(plan.out / "results")
     due = {
         part: [
             job
@@ -89,8 +89,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--limit", type=_positive, help="a quick look: at most this many pictures or batches a part")
     add("--workers", type=_positive, default=2, help="processes of one thread each (default: 2)")
     add("--out", type=Path, default=Path("out/bench"), help="default: out/bench")
-    add("--keep-stale", action="store_true", help="keep and report results from older signal code")
-    add("--redo", action="store_true", help="run the chosen jobs even if they are done")
+    add("--redo", action="store_true", help="run the chosen jobs again, as after a change of code")
     add("--checkpoint", type=Path, help="also measure real generation, with this checkpoint")
     add("--prompts", type=Path, help="a text file with a prompt on each line")
     add("--size", type=_positive, default=512, help="the side of generated pictures (default: 512)")

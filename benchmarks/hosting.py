@@ -9,7 +9,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from tests.host.in_process import Host
+from harness.in_process import Host
 
 from .marking import to_bytes
 

@@ -15,10 +15,9 @@ from typing import Any
 import torch
 from tqdm import tqdm
 
-from grow_core.disk import replace_file
+from grow_core.store.disk import replace_file
 
 from .settings import SETTINGS
-from .version import signal_version, version_of
 
 Row = dict[str, Any]
 
@@ -46,7 +45,6 @@ class Job:
 
     def __init__(self, task: Callable[..., Row], **arguments: Any) -> None:
         self.task, self.arguments = task, arguments
-        self.depends: list[Path] | None = None  # the files that it depends on, if not the signal code
         self.optional = False  # runs only when its variant is asked for
 
     @property
@@ -60,26 +58,19 @@ class Job:
 
 
 class Results:
-    def __init__(self, folder: Path, keep_stale: bool = False) -> None:
-        self.folder, self.keep_stale = folder, keep_stale
-        self.version = signal_version()
+    """A saved result stands until `--redo` replaces it."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
 
     def load(self, job: Job) -> Row | None:
         path = self.folder / job.file
-        if not path.exists():
-            return None
-        row: Row = json.loads(path.read_text())
-        row["stale"] = row["version"] != self._version(job)
-        return row if self.keep_stale or not row["stale"] else None
+        return json.loads(path.read_text()) if path.exists() else None
 
     def save(self, job: Job, result: Row) -> None:
         path = self.folder / job.file
         path.parent.mkdir(parents=True, exist_ok=True)
-        row = {**job.labels, "version": self._version(job), **result}
-        replace_file(path, json.dumps(row, indent=1).encode())
-
-    def _version(self, job: Job) -> str:
-        return self.version if job.depends is None else version_of(job.depends)
+        replace_file(path, json.dumps({**job.labels, **result}, indent=1).encode())
 
 
 def run(jobs: list[Job], results: Results, workers: int, threads: int, title: str) -> int:

@@ -12,8 +12,8 @@ import torch
 from torch import Tensor
 
 from grow_core import Guide, Key, Mark, Settings, TooPlainError, make_mark, mark_picture, measure
-from grow_core.payload import to_word
-from tests.host.stand_in.posterior import posterior_mean
+from grow_core.format.payload import to_word
+from harness.stand_in.posterior import posterior_mean
 
 from .cached_vae import CachedVae
 from .settings import SETTINGS

@@ -8,7 +8,7 @@ from skimage.color import deltaE_ciede2000, rgb2lab
 from skimage.metrics import structural_similarity
 from torch import Tensor
 
-from grow_core.measures import psnr
+from grow_core.signal.measures import psnr
 
 
 def fidelity(reference: Tensor, marked: Tensor) -> dict[str, float]:

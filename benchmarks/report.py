@@ -16,7 +16,6 @@ def write_report(parts: dict[str, ModuleType], plan: Plan, results: Results) -> 
         [
             name,
             f"{len(rows[name])} of {sum(not job.optional or bool(results.load(job)) for job in jobs)}",
-            sum(row["stale"] for row in rows[name]),
             f"{sum(row['seconds'] for row in rows[name]) / 60:.1f}",
             sections.get(name, "").count(MISS),
         ]
@@ -25,9 +24,9 @@ def write_report(parts: dict[str, ModuleType], plan: Plan, results: Results) -> 
     ]
     blocks = [
         "# Benchmark",
-        f"A folder of {len(plan.pictures)} pictures; signal code `{results.version}`."
+        f"A folder of {len(plan.pictures)} pictures."
         + (f" A quick look: at most {plan.limit} a part." if plan.limit else ""),
-        table(["Part", "Jobs done", "From older code", "Process minutes", "Misses"], progress),
+        table(["Part", "Jobs done", "Process minutes", "Misses"], progress),
         *(f"## {name.title()}\n\n{section}" for name, section in sections.items()),
     ]
     path = plan.out / "report.md"

@@ -7,8 +7,9 @@ from pathlib import Path
 from PIL import Image, ImageOps
 from torch import Tensor
 
-from grow_core.families import Family, family_for
-from grow_core.pictures import open_picture, to_image, to_pixels
+from grow_core.embed.families import Family, family_for
+from grow_core.files.pictures import open_picture
+from grow_core.signal.pixels import to_image, to_pixels
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ from PIL import Image
 from torch import Tensor
 
 from grow_core import Mark, read_picture
-from grow_core.edits import SUITES
-from grow_core.pictures import to_image, to_pixels
+from grow_core.signal.pixels import to_image, to_pixels
+from grow_core.stress.edits import SUITES
 
 from .jobs import Row
 from .marking import Pair

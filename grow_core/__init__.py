@@ -8,30 +8,30 @@ from typing import TYPE_CHECKING
 
 _EXPORTS = {
     "errors": ("GrowError", "TooPlainError"),
-    "families": ("Family", "family_for"),
-    "guidance": ("Guide", "Margin", "Settings", "measure"),
-    "keys": ("Key",),
-    "keystore": ("KeyStore",),
-    "mark": ("Marked", "mark_picture"),
-    "marked_file": ("MarkedFile", "save_marked"),
-    "pictures": ("open_picture", "save_picture"),
-    "read": ("read_picture", "read_through_vae"),
-    "reading": ("Match", "Reading"),
-    "writer": ("Mark", "make_mark"),
+    "embed.families": ("Family", "family_for"),
+    "embed.guidance": ("Guide", "Margin", "Settings", "measure"),
+    "store.key": ("Key",),
+    "store.keystore": ("KeyStore",),
+    "embed.picture": ("Marked", "mark_picture"),
+    "files.marked_file": ("MarkedFile", "save_marked"),
+    "files.pictures": ("open_picture", "save_picture"),
+    "detect.pipeline": ("read_picture", "read_through_vae"),
+    "detect.result": ("Match", "Reading"),
+    "embed.mark": ("Mark", "make_mark"),
 }
 
 if TYPE_CHECKING:
+    from .detect.pipeline import read_picture, read_through_vae
+    from .detect.result import Match, Reading
+    from .embed.families import Family, family_for
+    from .embed.guidance import Guide, Margin, Settings, measure
+    from .embed.mark import Mark, make_mark
+    from .embed.picture import Marked, mark_picture
     from .errors import GrowError, TooPlainError
-    from .families import Family, family_for
-    from .guidance import Guide, Margin, Settings, measure
-    from .keys import Key
-    from .keystore import KeyStore
-    from .mark import Marked, mark_picture
-    from .marked_file import MarkedFile, save_marked
-    from .pictures import open_picture, save_picture
-    from .read import read_picture, read_through_vae
-    from .reading import Match, Reading
-    from .writer import Mark, make_mark
+    from .files.marked_file import MarkedFile, save_marked
+    from .files.pictures import open_picture, save_picture
+    from .store.key import Key
+    from .store.keystore import KeyStore
 else:  # hidden from type checkers, which would otherwise accept any name
 
     def __getattr__(name: str) -> object:

@@ -7,7 +7,7 @@ from comfy_api.latest import io
 from torch import Tensor
 
 from ..grow_core import GrowError, Mark, mark_picture, read_through_vae
-from ..grow_core.mark import check_markable
+from ..grow_core.embed.picture import check_markable
 from .images import HostVae, colour_copy, each_picture, rescue
 from .notices import OFF, Notice, Status, marked, numbered
 from .sockets import CATEGORY, key_input, strength_input

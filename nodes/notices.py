@@ -9,12 +9,12 @@ from comfy_execution.utils import get_executing_context
 from server import PromptServer
 
 EVENT = "grow.notice"
-Level = Literal["ok", "info", "warning"]
+Severity = Literal["ok", "info", "warning"]
 
 
 @dataclass(frozen=True)
 class Notice:
-    level: Level
+    level: Severity
     text: str
 
 

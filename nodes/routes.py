@@ -12,10 +12,10 @@ from typing import Any
 from aiohttp import web
 from server import PromptServer
 
-from ..grow_core import backup
 from ..grow_core.errors import GrowError
-from ..grow_core.keystore import DEFAULT_NAME, key_name
-from ..grow_core.payload import travels_whole
+from ..grow_core.format.payload import travels_whole
+from ..grow_core.store import backup
+from ..grow_core.store.keystore import DEFAULT_NAME, key_name
 from .store import key_store
 
 _SMALL = 64 << 10

@@ -2,8 +2,8 @@
 
 from comfy_api.latest import io
 
-from ..grow_core.guidance import Settings
-from ..grow_core.writer import MAX_STRENGTH
+from ..grow_core.embed.guidance import Settings
+from ..grow_core.embed.mark import MAX_STRENGTH
 
 CATEGORY = "GROW"
 KeySocket = io.Custom("GROW_KEY")

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import folder_paths
 
 from ..grow_core import GrowError, Key, KeyStore, Mark, make_mark
-from ..grow_core.keystore import DEFAULT_NAME, key_name
-from ..grow_core.ledger import LEDGER_FILE
-from ..grow_core.payload import normalise, to_word
+from ..grow_core.format.payload import normalise, to_word
+from ..grow_core.store.keystore import DEFAULT_NAME, key_name
+from ..grow_core.store.ledger import LEDGER_FILE
 from .notices import Notice, Say
 
 # The latest mark of each key. If its ledger loses that message, cached pictures must be marked afresh.

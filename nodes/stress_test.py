@@ -11,12 +11,12 @@ from comfy_api.latest import io
 from torch import Tensor
 
 from ..grow_core import GrowError
-from ..grow_core.contact_sheet import contact_sheet, fidelity, summary
-from ..grow_core.edits import SUITES
-from ..grow_core.pictures import to_pixels
-from ..grow_core.stress import ALL, READ, Comparison, Trial, compare, edits_in, stress
+from ..grow_core.signal.pixels import to_pixels
+from ..grow_core.stress.contact_sheet import contact_sheet, fidelity, summary
+from ..grow_core.stress.edits import SUITES
+from ..grow_core.stress.trials import ALL, READ, Comparison, Trial, compare, edits_in, stress
 from .images import HostVae, each_picture
-from .notices import Level, Notice, Status, numbered
+from .notices import Notice, Severity, Status, numbered
 from .sockets import CATEGORY, key_input
 from .store import KeyChoice, ledgers_version
 
@@ -86,7 +86,7 @@ class GROWStressTest(io.ComfyNode):
                 trials = _run(stress(pixels, secret, edits, encoder, blind, get_torch_device()), progress)
                 sheets.append(to_pixels(contact_sheet(trials, comparison)).movedim(0, 2) / 255)
                 reports.append(json.dumps([trial.report() for trial in trials], ensure_ascii=False))
-                level: Level = "ok" if all(trial.result == READ for trial in trials) else "info"
+                level: Severity = "ok" if all(trial.result == READ for trial in trials) else "info"
                 text = f"{summary(trials)}." + (f" {fidelity(comparison)}." if comparison else "")
                 status.say(Notice(level, numbered(text, index, len(pictures))))
             return io.NodeOutput(torch.stack(sheets), reports, ui=status.ui)

@@ -10,7 +10,7 @@ from comfy.patcher_extension import WrappersMP
 from torch import Size, Tensor
 
 from ..grow_core import Family, GrowError, Guide, Settings, family_for, measure
-from ..grow_core.guidance import check_still, inherits, shortfall
+from ..grow_core.embed.guidance import check_still, inherits, shortfall
 from .notices import Notice, Say, marked, numbered
 from .store import KeyChoice
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from tests.host.browser import chromium
-from tests.host.in_process import Host
-from tests.host.server import Server
+from harness.browser import chromium
+from harness.in_process import Host
+from harness.server import Server
 
 
 @pytest.hookimpl(tryfirst=True)

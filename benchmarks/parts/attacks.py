@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 
 from grow_core import read_picture
-from grow_core.measures import psnr
-from grow_core.score import luma
+from grow_core.signal.measures import psnr
+from grow_core.signal.whitening import luma
 
 from ..jobs import Job, Plan, Row
 from ..marking import VARIANTS, Pair, mark_for, pair_for, to_bytes

@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 from torch import Tensor
 
-from grow_core.pictures import to_image, to_pixels
+from grow_core.signal.pixels import to_image, to_pixels
 
 from .. import paper
 from ..jobs import Job, Plan, Row, where
@@ -17,7 +17,6 @@ from ..measures import fidelity
 from ..settings import SETTINGS
 from ..tables import average, figure, rate, table
 from ..trials import HANDFUL, accepted, edited
-from ..version import CORE
 from .robustness import by_variant
 
 PICTURES = 6  # two of the three take seconds a read
@@ -29,10 +28,7 @@ Method = tuple[Tensor, Tensor, Callable[[Image.Image], list[int]]]  # reference,
 
 
 def jobs(plan: Plan) -> list[Job]:
-    found = [Job(baseline, vae="sd15", variant=name, picture=p) for name in BITS for p in plan.some(PICTURES)]
-    for job in found:
-        job.depends = [CORE / "edits.py", Path(paper.__file__)]
-    return found
+    return [Job(baseline, vae="sd15", variant=name, picture=p) for name in BITS for p in plan.some(PICTURES)]
 
 
 def baseline(vae: str, variant: str, picture: Path) -> Row:

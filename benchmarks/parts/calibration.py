@@ -12,23 +12,23 @@ from scipy.stats import binom
 from torch import Tensor
 
 from grow_core import Key, read_picture
-from grow_core.code import Floats, encode
-from grow_core.finder import Finder
-from grow_core.format import CELL
-from grow_core.frame import Frame, frame_of
-from grow_core.geometry import Geometry
-from grow_core.pattern import Pattern, pattern_for
-from grow_core.pictures import to_image, to_pixels
-from grow_core.readers import plain_score, project
-from grow_core.vae_reader import read_through
-from grow_core.verdict import THRESHOLD, judge, log_tail
+from grow_core.detect.demodulation import demodulate, plain_score
+from grow_core.detect.significance import THRESHOLD, judge, log_tail
+from grow_core.detect.synchronisation import Synchroniser
+from grow_core.detect.through_vae import read_through
+from grow_core.format.code import Floats, encode
+from grow_core.format.constants import CELL
+from grow_core.format.pattern import Pattern, pattern_for
+from grow_core.signal.frame import Frame, frame_of
+from grow_core.signal.geometry import Geometry
+from grow_core.signal.pixels import to_image, to_pixels
 
 from ..jobs import Job, Plan, Row, where
 from ..marking import LEDGER, decoded, finished, guided, latent_of, mark_for, secret_for, to_bytes
 from ..settings import SETTINGS
 from ..tables import MISS, table
 
-LEVELS = (0.1, 0.01, 0.001, 0.0001, THRESHOLD)
+ALPHAS = (0.1, 0.01, 0.001, 0.0001, THRESHOLD)
 BATCHES = 25
 KEYS = 20  # in a batch
 SCRAMBLES = 100  # for each key and each of two readers
@@ -81,10 +81,10 @@ def wrong_keys(vae: str, picture: Path, batch: int) -> Row:
 def _soft_values(frame: Frame, latent: Tensor, pattern: Pattern) -> list[Floats]:
     """Of unit norm: from the latent, and from the picture at the shift that this key's pilot likes best."""
     corner = Geometry(torch.eye(2) / CELL, torch.tensor([frame.width, frame.height]) / (2 * CELL), 0.0)
-    geometry = Finder(frame, pattern).at_cell(CELL)[0]
+    geometry = Synchroniser(frame, pattern).at_cell(CELL)[0]
     softs = (
         read_through(_Encoded(latent), frame, corner, pattern),
-        project(plain_score(frame, CELL / 2), frame, geometry, pattern),
+        demodulate(plain_score(frame, CELL / 2), frame, geometry, pattern),
     )
     return [soft / np.linalg.norm(soft) for soft in softs]
 
@@ -122,14 +122,14 @@ def synthetic(kind: str, rng: np.random.Generator) -> Tensor:
 def _tallies(found: dict[str, list[float]]) -> Row:
     return {
         "tallies": {
-            name: [len(values), *(sum(value <= level for value in values) for level in LEVELS)]
+            name: [len(values), *(sum(value <= alpha for value in values) for alpha in ALPHAS)]
             for name, values in found.items()
         }
     }
 
 
 def report(rows: list[Row]) -> list[str]:
-    totals: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(1 + len(LEVELS), int))
+    totals: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(1 + len(ALPHAS), int))
     for row in where(rows, task="wrong_keys"):
         for name, tally in row["tallies"].items():
             totals[name] += tally
@@ -138,7 +138,7 @@ def report(rows: list[Row]) -> list[str]:
             totals["Full reads, all"] += tally
             totals[f"Full reads, {name}"] += tally
     lines = [
-        [name, f"{trials:,}", *(_share(count, trials, x) for count, x in zip(counts, LEVELS, strict=True))]
+        [name, f"{trials:,}", *(_share(count, trials, x) for count, x in zip(counts, ALPHAS, strict=True))]
         for name, (trials, *counts) in totals.items()
     ]
     return [
@@ -152,10 +152,10 @@ def report(rows: list[Row]) -> list[str]:
         "**Full reads** are whole calls of the reader, each with a new key and a ledger of 10, on pictures "
         f"of 384² and patterns of {SIDE}². A miss is a count that chance gives under once in 1,000 runs, or "
         "any false match.",
-        table(["", "Trials", *(f"Share with p ≤ {level:g}" for level in LEVELS)], lines),
+        table(["", "Trials", *(f"Share with p ≤ {alpha:g}" for alpha in ALPHAS)], lines),
     ]
 
 
-def _share(count: int, trials: int, level: float) -> str:
-    allowed = 0 if level == THRESHOLD else binom.isf(1e-3, trials, level)
+def _share(count: int, trials: int, alpha: float) -> str:
+    allowed = 0 if alpha == THRESHOLD else binom.isf(1e-3, trials, alpha)
     return f"{count / trials:.2g}" + f" {MISS}" * int(count > allowed)

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from PIL import Image, ImageDraw, ImageFont
 from torch import Tensor
 
-from grow_core.pictures import to_image
+from grow_core.signal.pixels import to_image
 
 from ..jobs import Job, Plan, Row
 from ..marking import VARIANTS, mark_for, pair_for

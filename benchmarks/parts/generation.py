@@ -8,7 +8,7 @@ from typing import Any
 
 from torch import Tensor
 
-from tests.host.layout import link
+from harness.layout import link
 
 from ..hosting import from_host, host
 from ..jobs import Job, Plan, Row

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from grow_core import open_picture
-from grow_core.edits import fit_width, jpeg, resize
-from grow_core.measures import psnr
-from grow_core.pictures import to_image, to_pixels
+from grow_core.signal.measures import psnr
+from grow_core.signal.pixels import to_image, to_pixels
+from grow_core.stress.edits import fit_width, jpeg, resize
 
 from ..jobs import Job, Plan, Row
 from ..marking import finished, mark_for

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 
 from grow_core import Key, read_picture
-from grow_core.format import MAX_CELLS
-from grow_core.frame import frame_of
-from grow_core.readers import BUILT_IN, small_score
+from grow_core.detect.demodulation import BUILT_IN, small_score
+from grow_core.format.constants import MAX_CELLS
+from grow_core.signal.frame import frame_of
 
 from ..jobs import Job, Plan, Row
 from ..marking import mark_for

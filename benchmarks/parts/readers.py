@@ -6,16 +6,17 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from grow_core import Mark, guesses
-from grow_core.code import encode
-from grow_core.finder import Finder, distinct
-from grow_core.format import CELL, CODED_BITS, octave_for
-from grow_core.frame import frame_of
-from grow_core.pattern import pattern_for
-from grow_core.pictures import to_pixels
-from grow_core.readers import BUILT_IN, plain_score, project, small_score
+from grow_core import Mark
+from grow_core.detect import hypotheses
+from grow_core.detect.demodulation import BUILT_IN, demodulate, plain_score, small_score
+from grow_core.detect.synchronisation import Synchroniser, distinct
+from grow_core.detect.through_vae import read_through
+from grow_core.format.code import encode
+from grow_core.format.constants import CELL, CODED_BITS, octave_for
+from grow_core.format.pattern import pattern_for
+from grow_core.signal.frame import frame_of
+from grow_core.signal.pixels import to_pixels
 from grow_core.vae import Vae
-from grow_core.vae_reader import read_through
 
 from ..jobs import Job, Plan, Row, where
 from ..marking import mark_for, pair_for, vae_for
@@ -49,12 +50,12 @@ def correlations(pixels: Tensor, mark: Mark, octave: int, vae: Vae) -> dict[str,
     """With the true codeword, at the geometry that the pilot likes best."""
     cpu = torch.device("cpu")
     frame, pattern = frame_of(pixels, cpu), pattern_for(mark.key, cpu)
-    finder = Finder(frame, pattern)
-    searched = finder.search(guesses.upright) + finder.search(guesses.stretched)
-    geometry = distinct(finder.at_cell(CELL << octave) + searched)[0]
+    synchroniser = Synchroniser(frame, pattern)
+    searched = synchroniser.search(hypotheses.upright) + synchroniser.search(hypotheses.stretched)
+    geometry = distinct(synchroniser.at_cell(CELL << octave) + searched)[0]
     scores = {"plain": plain_score(frame, geometry.cell / 2)}
     scores |= {reader.stem: small_score(reader, frame, geometry.cell / 2) for reader in BUILT_IN}
-    softs = {name: project(score, frame, geometry, pattern) for name, score in scores.items()}
+    softs = {name: demodulate(score, frame, geometry, pattern) for name, score in scores.items()}
     softs["VAE"] = read_through(vae, frame, geometry, pattern)
     truth = encode(np.array([mark.word], np.uint64))[0] * pattern.signs[octave].numpy()
     return {

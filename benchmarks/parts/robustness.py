@@ -3,7 +3,7 @@
 import math
 from pathlib import Path
 
-from grow_core.edits import SUITES
+from grow_core.stress.edits import SUITES
 
 from ..jobs import Job, Plan, Row, where
 from ..marking import LEDGER, STRONG, VARIANTS, decoded, mark_for, pair_for, vae_for

@@ -19,8 +19,8 @@ from PIL import Image, ImageOps
 from torch import Tensor
 
 from grow_core import Guide, Key, KeyStore, Mark, Settings, make_mark, mark_picture, measure, read_picture
-from grow_core.pictures import to_image, to_pixels
-from grow_core.read import read_through_vae
+from grow_core.detect.pipeline import read_through_vae
+from grow_core.signal.pixels import to_image, to_pixels
 
 from ..hosting import DEVICE, from_host, host, to_host
 from ..jobs import Job, Plan, Row, where

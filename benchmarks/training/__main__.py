@@ -9,7 +9,7 @@ from pathlib import Path
 import torch
 from safetensors.torch import load_file
 
-from grow_core.nets import Previewer
+from grow_core.signal.networks import Previewer
 from grow_core.vae import DiffusersVae
 
 from .fit import load_probes

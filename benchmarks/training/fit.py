@@ -9,7 +9,7 @@ from safetensors.torch import save_file
 from torch import Tensor, nn
 from tqdm import trange
 
-from grow_core.format import PAYLOAD_BAND, TILE
+from grow_core.format.constants import PAYLOAD_BAND, TILE
 
 
 @dataclass(frozen=True)

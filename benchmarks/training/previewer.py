@@ -7,9 +7,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from grow_core.nets import YCC, Preview, Previewer
-from grow_core.resample import resample
-from grow_core.score import slopes, soften, trust
+from grow_core.signal.networks import YCC, Preview, Previewer
+from grow_core.signal.resample import resample
+from grow_core.signal.whitening import inverse_variance, slopes, soften
 
 from .fit import Probes, fast_trunk, fit, in_band
 
@@ -55,7 +55,7 @@ def train_previewer(probes: Probes, steps: int, target: Path) -> None:
 
 def _luma_loss(guess: Tensor, truth: Tensor) -> Tensor:
     """Errors count as the reader weighs them: for the picture, and for what the probe did to it."""
-    error = slopes(guess - truth) * trust(slopes(truth)).sqrt()
+    error = slopes(guess - truth) * inverse_variance(slopes(truth)).sqrt()
     return (
         error.square().log1p().mean()
         + (error[1::2] - error[::2]).square().log1p().mean()

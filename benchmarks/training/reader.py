@@ -8,12 +8,12 @@ from PIL import Image, ImageFilter
 from safetensors.torch import load_file
 from torch import Tensor
 
-from grow_core import edits
-from grow_core.nets import Previewer, Reader
-from grow_core.pictures import to_image, to_pixels
-from grow_core.resample import resample
-from grow_core.room import room_in
-from grow_core.score import luma
+from grow_core.embed.masking import just_noticeable
+from grow_core.signal.networks import Previewer, Reader
+from grow_core.signal.pixels import to_image, to_pixels
+from grow_core.signal.resample import resample
+from grow_core.signal.whitening import luma
+from grow_core.stress import edits
 
 from .fit import Probes, fast_trunk, fit, in_band
 from .probes import CROP, PROBE_SIZE, random_crop
@@ -34,7 +34,7 @@ class Examples:
             preview = previewer(probes.latent)
         self.patterns = in_band((preview.direction * probes.probe).sum(1)) / PROBE_SIZE
         # The probe's size, relative to the change that fills the room.
-        filling = room_in(preview.luma) / preview.gain().clamp(min=2)
+        filling = just_noticeable(preview.luma) / preview.gain().clamp(min=2)
         self.shares = filling.minimum(4 * preview.error(preview.direction).rsqrt()) / PROBE_SIZE
 
     def batch(self) -> tuple[Tensor, Tensor]:
@@ -60,7 +60,7 @@ class Examples:
     def _painted(self) -> tuple[Tensor, Tensor]:
         crop = random_crop(self.rng.choice(self.pictures), self.rng) / 255
         pattern = in_band(torch.randn(CELLS))
-        room = room_in(resample(luma(crop)[None] * 255, (2 * CELLS[0], 2 * CELLS[1]), lobes=2))[0]
+        room = just_noticeable(resample(luma(crop)[None] * 255, (2 * CELLS[0], 2 * CELLS[1]), lobes=2))[0]
         change = pattern * room.clamp(max=self.rng.uniform(1.5, 4)) * self.rng.uniform(0.6, 1.3)
         return crop + resample(change / 255, (CROP, CROP)), pattern
 

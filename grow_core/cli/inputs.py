@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..pictures import SUFFIXES
+from ..files.pictures import SUFFIXES
 
 
 @dataclass(frozen=True)

@@ -3,11 +3,11 @@
 from argparse import Namespace
 from pathlib import Path
 
-from ..backup import export_key, import_key
-from ..disk import create_private
 from ..errors import GrowError
-from ..keys import Key
-from ..keystore import KeyStore
+from ..store.backup import export_key, import_key
+from ..store.disk import create_private
+from ..store.key import Key
+from ..store.keystore import KeyStore
 from .console import ERROR, OK, complain, counted, note, say
 
 

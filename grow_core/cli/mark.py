@@ -2,13 +2,13 @@
 
 from argparse import Namespace
 
-from ..keystore import KeyStore
-from ..mark import check_markable
-from ..marked_file import save_marked
-from ..payload import normalise, travels_whole
-from ..pictures import check_output, open_picture
+from ..embed.mark import make_mark
+from ..embed.picture import check_markable
+from ..files.marked_file import save_marked
+from ..files.pictures import check_output, open_picture
+from ..format.payload import normalise, travels_whole
+from ..store.keystore import KeyStore
 from ..vae import DiffusersVae
-from ..writer import make_mark
 from .console import OK, note, quoted, say
 from .key import news_of
 

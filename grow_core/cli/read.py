@@ -12,14 +12,14 @@ import torch
 from safetensors import SafetensorError
 from tqdm import tqdm
 
+from ..detect.demodulation import BUILT_IN
+from ..detect.pipeline import MAX_READERS, read_picture
+from ..detect.result import Reading
 from ..errors import GrowError
-from ..keys import Key
-from ..keystore import KeyStore
-from ..nets import load_reader
-from ..pictures import open_picture
-from ..read import MAX_READERS, read_picture
-from ..readers import BUILT_IN
-from ..reading import Reading
+from ..files.pictures import open_picture
+from ..signal.networks import load_reader
+from ..store.key import Key
+from ..store.keystore import KeyStore
 from ..vae import DiffusersVae
 from .inputs import Failure, Inputs
 from .parallel import in_order

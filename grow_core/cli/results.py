@@ -4,8 +4,8 @@ import json
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ..detect.result import UNREADABLE, Match, Reading
 from ..errors import GrowError
-from ..reading import UNREADABLE, Match, Reading
 from .console import ERROR, NO_MARK, OK, complain, counted, note, quoted, say
 from .inputs import Failure
 

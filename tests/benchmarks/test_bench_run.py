@@ -6,49 +6,21 @@ from benchmarks.__main__ import main
 from benchmarks.hosting import to_host
 from benchmarks.jobs import Job, Results
 from benchmarks.parts import generation, large
-from benchmarks.version import signal_version
-from grow_core.pictures import to_pixels
-
-SOURCE = 'def f(x):\n    """Doubles."""\n    if x < 0:\n        raise ValueError("No.")\n    return 2 * x\n'
+from grow_core.signal.pixels import to_pixels
 
 
-@pytest.mark.parametrize(
-    ("name", "text", "same"),
-    [
-        ("writer.py", SOURCE.replace("Doubles", "Twice").replace("No.", "Never.") + "\n# A comment\n", True),
-        ("writer.py", SOURCE.replace("2 * x", "(\n2*x\n)"), True),
-        ("keystore.py", "x = 1", True),
-        ("cli/read.py", "x = 1", True),
-        ("writer.py", SOURCE.replace("2 *", "3 *"), False),
-        ("new.py", "x = 1", False),
-        ("weights/reader.safetensors", "other weights", False),
-    ],
-)
-def test_only_signal_code_and_weights_change_the_version(tmp_path, name, text, same):
-    (tmp_path / "writer.py").write_text(SOURCE)
-    before = signal_version(tmp_path)
-    (tmp_path / name).parent.mkdir(exist_ok=True)
-    (tmp_path / name).write_text(text)
-    assert (signal_version(tmp_path) == before) == same
-
-
-def test_a_result_lasts_until_the_code_or_the_picture_changes(tmp_path):
+def test_a_result_lasts_until_the_picture_changes(tmp_path):
     picture = tmp_path / "a.png"
     picture.write_bytes(b"one")
     job, results = Job(large.posted, picture=picture), Results(tmp_path)
     results.save(job, {"psnr": 40})
     assert results.load(job)["psnr"] == 40
-    results.version = "newer"
-    assert results.load(job) is None
-    results.keep_stale = True
-    assert results.load(job)["stale"]
     picture.write_bytes(b"two")
     assert results.load(job) is None
 
 
 def test_the_command_measures_reports_and_resumes(tmp_path, monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "1")  # so that what the command sets is undone
-    monkeypatch.setattr("benchmarks.jobs.signal_version", lambda: "fixed")  # even if the code is edited
     Image.fromarray(skimage.data.astronaut()).save(tmp_path / "astronaut.png")
     out = tmp_path / "out"
     arguments = [str(tmp_path), "--out", str(out), "--parts", "robustness", "--vae", "sd15"]

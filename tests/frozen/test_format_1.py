@@ -8,11 +8,11 @@ import torch
 from PIL import Image
 
 from grow_core import KeyStore, open_picture, read_picture
-from grow_core.backup import import_key
-from grow_core.code import encode
-from grow_core.format import octave_for
-from grow_core.pattern import pattern_for
-from grow_core.payload import to_word
+from grow_core.format.code import encode
+from grow_core.format.constants import octave_for
+from grow_core.format.pattern import pattern_for
+from grow_core.format.payload import to_word
+from grow_core.store.backup import import_key
 from tests.frozen import specification
 
 FOLDER = Path(__file__).parent / "format-1"

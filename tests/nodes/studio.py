@@ -2,7 +2,7 @@
 
 import torch
 
-from tests.host.pictures import as_image, rocket
+from harness.pictures import as_image, rocket
 
 MESSAGE = "@ada_paint"
 

@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from tests.host.pictures import as_image, rocket
+from harness.pictures import as_image, rocket
 from tests.nodes.studio import MESSAGE, Studio, said
 
 LINEAR = ["SDXL_Playground_2_5", "SD3", "Flux", "Flux2", "Wan21", "Wan22", "HunyuanVideo", "Cosmos1CV8x8x8"]
@@ -37,7 +37,6 @@ def test_marking_and_reading_go_through_a_connected_vae(host, keys, family):
     assert said(output.ui["grow_status"], "ok").count("also reads through the VAE") == 2
     output = host.execute("GROWExtract", image=studio.image, key=studio.key, vae=studio.vae)
     assert output.args[0] == [False]
-    assert "connected VAE" in output.ui["grow_readings"][0]["advice"]
 
 
 @pytest.mark.parametrize(

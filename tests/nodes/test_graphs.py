@@ -4,7 +4,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from tests.host.pictures import as_image, rocket
+from harness.pictures import as_image, rocket
 from tests.nodes.studio import MESSAGE, Studio, distance, said
 
 

@@ -7,7 +7,7 @@ import pytest
 import torch
 from PIL import Image
 
-from tests.host.pictures import as_image, rocket
+from harness.pictures import as_image, rocket
 from tests.nodes.studio import MESSAGE, read, said
 
 

@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from tests.host.pictures import as_image, rocket
+from harness.pictures import as_image, rocket
 from tests.nodes.studio import Studio, read, said
 
 LONG = "© 2027 Åda Painter, 画家. <b>All rights reserved.</b>"

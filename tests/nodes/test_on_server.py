@@ -10,10 +10,11 @@ import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
-from grow_core import KeyStore, edits, make_mark, mark_picture
-from grow_core.pictures import to_pixels
-from tests.host.graph import Graph
-from tests.host.pictures import rocket
+from grow_core import KeyStore, make_mark, mark_picture
+from grow_core.signal.pixels import to_pixels
+from grow_core.stress import edits
+from harness.graph import Graph
+from harness.pictures import rocket
 
 MESSAGE = "@ada_paint"
 LONG = "© 2027 Åda Painter. All rights reserved."

@@ -6,7 +6,7 @@ from contextlib import suppress
 import pytest
 import torch
 
-from tests.host.pictures import as_image, rocket
+from harness.pictures import as_image, rocket
 from tests.nodes.studio import MESSAGE, Studio, distance, said
 
 both_samplings = pytest.mark.parametrize("sampling", ["EPS", "FLOW"])

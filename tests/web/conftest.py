@@ -3,7 +3,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect
 
-from tests.host.server import Server
+from harness.server import Server
 from tests.web.editor import PATIENCE, Editor
 
 expect.set_options(timeout=PATIENCE / 4)

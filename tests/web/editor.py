@@ -5,7 +5,7 @@ import re
 from urllib.parse import quote
 
 from grow_core import KeyStore
-from tests.host.layout import PACK_NAME
+from harness.layout import PACK_NAME
 
 PATIENCE = 120_000  # milliseconds; nothing here is a test of speed
 _NODE = "const node = app.rootGraph.nodes.find((each) => each.type === type || each.title === type);"

@@ -6,8 +6,8 @@ from urllib.parse import quote
 
 import pytest
 
-from tests.host.install import ROOT
-from tests.host.layout import PACK_NAME
+from harness.install import ROOT
+from harness.layout import PACK_NAME
 
 # Saved workflows store widget values and links by position. Append to this file; never reorder or rename.
 SNAPSHOT = json.loads(Path(__file__).with_name("nodes.json").read_text())

@@ -10,11 +10,11 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from grow_core import Key, KeyStore, make_mark, mark_picture
-from grow_core.backup import export_key
-from grow_core.edits import resize
-from grow_core.pictures import to_image, to_pixels
-from tests.host.install import ROOT
-from tests.host.layout import PACK_NAME
+from grow_core.signal.pixels import to_image, to_pixels
+from grow_core.store.backup import export_key
+from grow_core.stress.edits import resize
+from harness.install import ROOT
+from harness.layout import PACK_NAME
 
 pytestmark = pytest.mark.server
 

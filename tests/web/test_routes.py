@@ -1,7 +1,7 @@
 import pytest
 
 from grow_core import KeyStore
-from grow_core.backup import export_key
+from grow_core.store.backup import export_key
 
 ROUTES = {"key/describe": "name", "key/new": "name", "key/import": "backup", "message/describe": "message"}
 

@@ -4,7 +4,7 @@ import pytest
 import skimage.data
 from PIL import Image
 
-from tests.host.graph import Graph
+from harness.graph import Graph
 
 
 @pytest.fixture(scope="module")

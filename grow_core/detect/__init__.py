@@ -1,0 +1,1 @@
+"""Reading: synchronise, demodulate, and test for significance."""

@@ -1,0 +1,50 @@
+"""The DCT loss of Luo et al. (2026), and its gradient.
+
+The paper's loss is L = ‖M ⊙ (DCT(x0) − W)‖², and its update is x0 ← x0 − η ∇L. Here M ⊙ DCT is
+`signal.projection`, which gives 257 projections, signed so that the message makes each positive. W is not
+a point but a dead zone: a picture that carries enough of the mark is left alone.
+"""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from ..format.constants import CODED_BITS
+
+_ROOT = math.sqrt(CODED_BITS)
+
+
+@dataclass(frozen=True)
+class DeadZone:
+    """Where the loss is zero, in z-scores: standard deviations of what an unmarked picture gives."""
+
+    least: Tensor  # (B, 2): of the payload, and of the pilot
+    most: Tensor  # (B, 2)
+    scatter: Tensor  # (B, 1): how far one bit may stray from the bits' mean
+
+
+def z_scores(projections: Tensor) -> Tensor:
+    """(B, 257) to (B, 2): the payload's z-score, and the pilot's."""
+    bits, pilot = projections.split(CODED_BITS, 1)
+    return torch.cat([bits.sum(1, keepdim=True) / _ROOT, pilot], 1)
+
+
+def dct_loss(projections: Tensor, zone: DeadZone) -> Tensor:
+    """(B,): half the squared distance from the dead zone."""
+    return torch.cat(_residuals(projections, zone), 1).square().sum(1) / 2
+
+
+def dct_loss_gradient(projections: Tensor, zone: DeadZone) -> Tensor:
+    """(B, 257): ∂L/∂projections in closed form, since a sampler runs without autograd."""
+    totals, strays = _residuals(projections, zone)
+    payload, pilot = totals.split(1, 1)
+    return torch.cat([strays + (payload / _ROOT - strays.mean(1, keepdim=True)), pilot], 1)
+
+
+def _residuals(projections: Tensor, zone: DeadZone) -> tuple[Tensor, Tensor]:
+    """How far outside the zone the two z-scores lie, and each bit."""
+    totals, bits = z_scores(projections), projections[:, :CODED_BITS]
+    strays = bits - bits.mean(1, keepdim=True)
+    return totals - totals.clamp(zone.least, zone.most), strays - strays.clamp(-zone.scatter, zone.scatter)

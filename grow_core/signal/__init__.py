@@ -1,0 +1,1 @@
+"""Pictures as signals: resampling, whitening, projection, geometry and the small networks."""

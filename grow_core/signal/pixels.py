@@ -1,0 +1,28 @@
+"""Pictures as Pillow images and as (3, H, W) tensors."""
+
+import numpy as np
+import torch
+from PIL import Image
+
+MAX_PIXELS = 150_000_000
+_STRIP_ROWS = 64
+
+
+def to_pixels(image: Image.Image) -> torch.Tensor:
+    """An image as uint8 (3, H, W): a view of a new (H, W, 3) buffer."""
+    pixels = np.empty((image.height, image.width, 3), np.uint8)
+    for top in range(0, image.height, _STRIP_ROWS):  # all at once, Pillow would make two more full copies
+        strip = image.crop((0, top, image.width, min(top + _STRIP_ROWS, image.height)))
+        pixels[top : top + _STRIP_ROWS] = np.asarray(strip if strip.mode == "RGB" else strip.convert("RGB"))
+    return torch.from_numpy(pixels).permute(2, 0, 1)
+
+
+def to_image(pixels: torch.Tensor) -> Image.Image:
+    """(3, H, W), uint8 or floats in 0..1, as an RGB image."""
+    if pixels.is_floating_point():
+        pixels = to_levels(pixels, 255).to(torch.uint8)
+    return Image.fromarray(pixels.permute(1, 2, 0).contiguous().cpu().numpy())
+
+
+def to_levels(pixels: torch.Tensor, top: int) -> torch.Tensor:
+    return pixels.detach().float().clamp(0, 1).mul_(top).round_()

@@ -1,0 +1,1 @@
+"""What is kept on disk: keys, their ledgers and backups."""

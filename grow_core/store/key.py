@@ -1,0 +1,42 @@
+"""A key: a secret with a name and a ledger."""
+
+from pathlib import Path
+
+from ..format.secret import Secret
+from .ledger import Ledger
+
+
+class Key(Secret):
+    """Without a folder, its ledger lives in memory."""
+
+    __slots__ = ("_folder", "_ledger", "_name")
+
+    def __init__(self, name: str, secret: bytes, folder: Path | None = None) -> None:
+        super().__init__(secret)
+        self._name = name
+        self._folder = folder
+        self._ledger = Ledger(self, folder)
+
+    @property
+    def name(self) -> str:
+        return self._name
+
+    @property
+    def folder(self) -> Path | None:
+        return self._folder
+
+    @property
+    def ledger(self) -> Ledger:
+        return self._ledger
+
+    def __eq__(self, other: object) -> bool:
+        return (
+            isinstance(other, Key)
+            and self.same_secret(other)
+            and (self.name, self.folder) == (other.name, other.folder)
+        )
+
+    __hash__ = Secret.__hash__
+
+    def __repr__(self) -> str:
+        return f"Key({self.name!r}, fingerprint={self.fingerprint})"

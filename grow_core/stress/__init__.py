@@ -1,0 +1,1 @@
+"""Edits that pictures meet, and trials of a mark against them."""

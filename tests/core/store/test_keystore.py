@@ -1,0 +1,126 @@
+import shutil
+import traceback
+
+import pytest
+
+from grow_core.errors import GrowError
+from grow_core.store.keystore import KeyStore
+from tests.core.processes import fill_disk_at, posix_only, run
+
+SECRET = bytes(range(32))
+
+
+@pytest.fixture
+def store(tmp_path):
+    return KeyStore(tmp_path / "clés")
+
+
+def test_only_marking_makes_a_key_and_only_the_default(store):
+    for attempt in (lambda: store.load("default"), lambda: store.load_for_marking("theirs")):
+        with pytest.raises(GrowError, match="no key named"):
+            attempt()
+    assert not store.root.exists()
+    key, created = store.load_for_marking("default")
+    assert created
+    assert store.load_for_marking(" Default ") == (key, False)
+
+
+def test_a_missing_key_lists_the_users_own(store):
+    store.create("mine")
+    store.create("studio")
+    with pytest.raises(GrowError, match=r"shared workflow.*\(mine, studio\)"):
+        store.load("theirs")
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["", ".", "..", "../x", "a/b", "a\\b", "c:x", "a.", "CON", "lpt1", "é", "a\nb", "a\0", SECRET.hex()],
+)
+def test_unsafe_names_are_refused(store, name):
+    with pytest.raises(GrowError, match="A key name has") as caught:
+        store.create(name)
+    assert SECRET.hex() not in str(caught.value)
+    assert not store.root.exists()
+
+
+def test_a_key_is_never_overwritten_in_any_letter_case(store):
+    key = store.create("Studio")
+    with pytest.raises(GrowError, match="never overwritten"):
+        store.create("STUDIO")
+    assert store.load("studio") == key
+
+
+def test_a_copied_folder_is_a_full_backup(store, tmp_path):
+    key = store.create("a")
+    word = key.ledger.add("a message too long to travel whole")
+    shutil.copytree(key.folder, tmp_path / "other" / "Work")
+    other = KeyStore(tmp_path / "other")
+    assert other.load("work").ledger.find(word) == key.ledger.find(word)
+    with pytest.raises(GrowError, match="never overwritten"):
+        other.create("work")
+
+
+@posix_only
+def test_files_are_owner_only(store):
+    key = store.create("a")
+    key.ledger.add("x")
+    assert all(path.stat().st_mode & 0o077 == 0 for path in (store.root, *store.root.rglob("*")))
+
+
+def test_damage_anywhere_is_reported_without_the_secret_and_left_alone(store):
+    path = store.add("default", SECRET).folder / "key.txt"
+    good = path.read_bytes()
+    flipped = [good[:n] + bytes([good[n] ^ 1]) + good[n + 1 :] for n in range(len(good))]
+    for damaged in flipped[:-1] + [good[:n] for n in range(len(good) - 1)]:
+        path.write_bytes(damaged)
+        with pytest.raises(GrowError, match="backup") as caught:
+            store.load_for_marking("default")
+        assert SECRET.hex()[:12] not in "".join(traceback.format_exception(caught.value))
+        assert path.read_bytes() == damaged
+
+
+def test_a_newer_file_asks_for_an_update(store):
+    path = store.create("a").folder / "key.txt"
+    path.write_text(path.read_text().replace("grow-key 1", "grow-key 2"))
+    with pytest.raises(GrowError, match="newer GROW"):
+        store.load("a")
+
+
+def test_a_lost_key_file_is_not_quietly_replaced(store):
+    (store.create("default").folder / "key.txt").unlink()
+    with pytest.raises(GrowError, match="Restore it"):
+        store.load_for_marking("default")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_key_saved_by_a_windows_editor_still_loads(store, encoding):
+    key = store.create("a")
+    path = key.folder / "key.txt"
+    path.write_text(path.read_text(), encoding, newline="\r\n")
+    assert store.load("a") == key
+
+
+def test_racing_processes_agree_on_every_key(store):
+    code = """
+for n in range(30):
+    key, created = KeyStore(store.root / str(n)).load_for_marking("default")
+    print(key.fingerprint, created)
+"""
+    races = zip(*(output.splitlines() for output in run(store.root, code, 3)), strict=True)
+    for n, lines in enumerate(races):
+        fingerprint = KeyStore(store.root / str(n)).load("default").fingerprint
+        assert sorted(lines) == [f"{fingerprint} {created}" for created in (False, False, True)]
+
+
+@posix_only
+def test_a_full_disk_leaves_no_half_key(store):
+    (output,) = run(store.root, fill_disk_at(30) + "store.create('a')")
+    assert "GrowError: Cannot write the key" in output
+    assert list(store.root.iterdir()) == []
+
+
+def test_dying_in_mid_write_leaves_the_name_free(store):
+    run(store.root, "import os; os.fsync = lambda _: os._exit(9); store.create('a')")
+    assert len(list(store.root.iterdir())) == 1
+    assert store.names() == []
+    assert store.create("a").name == "a"

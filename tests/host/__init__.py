@@ -1,1 +1,0 @@
-"""Test support: a real ComfyUI, as a server or in this process, and stand-ins for its models."""
