@@ -5,14 +5,15 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from ..detect.pipeline import Reading, read_picture
+from ..detect.pipeline import Reading
 from ..errors import GrowError, TooPlainError
-from ..format.constants import CELL
+from ..format.constants import CELL, octave_for
 from ..signal.frame import check_picture
 from ..signal.measures import psnr
 from .mark import Mark, check_strength, too_small
 from .pixel_writer import PixelWriter
-from .writer import READABLE, VOUCHED
+from .transparency import checked_alpha
+from .verification import DEPENDABLE, verify
 
 
 @dataclass(frozen=True)
@@ -25,22 +26,36 @@ class Marked:
 
 @torch.no_grad()
 def mark_picture(
-    pixels: Tensor, mark: Mark, strength: float = 1.0, device: torch.device | None = None
+    pixels: Tensor,
+    mark: Mark,
+    strength: float = 1.0,
+    device: torch.device | None = None,
+    alpha: Tensor | None = None,
 ) -> Marked:
     """`pixels` is (3, H, W), bytes or floats from 0 to 1. The result has been read back."""
     check_markable(pixels, strength)
-    writer = PixelWriter(pixels, device or pixels.device)
+    source = pixels / 255 if pixels.dtype == torch.uint8 else pixels.float()
+    alpha = checked_alpha(alpha, pixels)
+    shown = torch.tensor(True) if alpha is None else alpha > 0
+    seen = pixels if alpha is None else source.where(shown, _noise(*shown.shape))
+    writer = PixelWriter(seen, device or pixels.device)
     solution = writer.solve(mark, strength)
-    level = solution.z_score
     # Whole levels, so that the mark is the same whether saving rounds or truncates.
-    change = writer.to_pixels(solution.change).to(pixels.device).round_()
-    source = pixels if pixels.dtype == torch.uint8 else pixels.float() * 255
-    levels = (source + change).clamp_(0, 255)
-    reading = read_picture(levels.round().byte(), mark.key, device=device)
-    if level < VOUCHED or mark.message not in reading.messages:
-        raise _failure(level, strength)
-    marked = levels.div_(255)
-    return Marked(marked, reading, level / READABLE, psnr(source / 255, marked))
+    change = writer.to_pixels(solution.change).to(pixels.device).round_() * shown
+    marked = (source * 255 + change).clamp_(0, 255).div_(255)
+    result = verify((marked * 255).round().byte(), mark, alpha, device)
+    if alpha is not None and result.problem:
+        raise TooPlainError(f"{result.problem} Crop it, put it on a background, or raise the strength.")
+    if not result.marked:
+        raise _failure(solution.z_score, strength)
+    fidelity = psnr(source, marked) if alpha is None else psnr(source[:, shown], marked[:, shown])
+    return Marked(marked, result.reading, result.margin, fidelity)
+
+
+def _noise(height: int, width: int) -> Tensor:
+    grain = (CELL << octave_for(height, width)) // 2
+    grains = torch.rand(1, 3, height // grain, width // grain, generator=torch.Generator().manual_seed(0))
+    return torch.nn.functional.interpolate(grains, (height, width))[0]
 
 
 def check_markable(pixels: Tensor, strength: float) -> None:
@@ -58,7 +73,7 @@ def check_markable(pixels: Tensor, strength: float) -> None:
 
 
 def _failure(level: float, strength: float) -> GrowError:
-    if strength < 1 and level >= VOUCHED * strength:
+    if strength < 1 and level >= DEPENDABLE * strength:
         return GrowError(f"Strength {strength:g} is too faint for this picture to be read. Raise it.")
     return TooPlainError(
         "This picture has too little room to hide a mark that would read, so it was not marked. "
