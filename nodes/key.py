@@ -5,7 +5,7 @@ from comfy_api.latest import io
 from ..grow_core import GrowError
 from ..grow_core.store.keystore import DEFAULT_NAME
 from .sockets import CATEGORY, KeySocket
-from .store import choose, key_version
+from .store import check_message, choose, key_version
 
 
 class GROWKey(io.ComfyNode):
@@ -37,9 +37,10 @@ class GROWKey(io.ComfyNode):
         )
 
     @classmethod
-    def validate_inputs(cls, key_name: str | None = None) -> bool | str:
-        """Refuses a missing key when the graph is queued, not after the render. A linked name is None."""
+    def validate_inputs(cls, key_name: str | None = None, message: str | None = None) -> bool | str:
+        """Refuses bad widgets when the graph is queued, not after the render. A linked one is None."""
         try:
+            check_message(str(message or ""))
             if key_name is not None:
                 choose(str(key_name), "")
         except GrowError as error:

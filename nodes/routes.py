@@ -15,8 +15,9 @@ from server import PromptServer
 from ..grow_core.errors import GrowError
 from ..grow_core.format.payload import travels_whole
 from ..grow_core.store import backup
-from ..grow_core.store.keystore import DEFAULT_NAME, key_name
-from .store import key_store
+from ..grow_core.store.keystore import DEFAULT_NAME
+from ..grow_core.store.leaks import PastedSecretError
+from .store import check_message, check_name, key_store, remove_secrets
 
 _SMALL = 64 << 10
 _BACKUP = 32 << 20  # several hundred thousand messages
@@ -25,6 +26,7 @@ Reply = dict[str, Any]
 
 
 def add_routes() -> None:
+    PromptServer.instance.add_on_prompt_handler(remove_secrets)
     routes = PromptServer.instance.routes
     routes.post("/grow/key/describe")(_handler(_describe_key, "name", _SMALL))
     routes.post("/grow/key/new")(_handler(_new_key, "name", _SMALL))
@@ -35,9 +37,9 @@ def add_routes() -> None:
 def _describe_key(typed: str) -> Reply:
     names = key_store().names()
     try:
-        return {"names": names, **_state(key_name(typed), names)}
+        return {"names": names, **_state(check_name(typed), names)}
     except GrowError as error:
-        return {"names": names, "state": "unusable", "problem": str(error)}
+        return {"names": names, "state": "unusable", "problem": str(error), **_flags(error)}
 
 
 def _state(name: str, names: list[str]) -> Reply:
@@ -63,7 +65,7 @@ def _import_key(text: str) -> Reply:
 
 
 def _describe_message(message: str) -> Reply:
-    return {"whole": travels_whole(message)}
+    return {"whole": travels_whole(check_message(message))}
 
 
 def _handler(
@@ -72,7 +74,9 @@ def _handler(
     """Serve a function of one text field, off the event loop since it may wait for the disk."""
 
     async def handle(request: web.Request) -> web.Response:
-        # A page from another site can post a form here unasked, but not JSON.
+        if _from_another_site(request):
+            return _refusal("Only ComfyUI's own page may ask this. Reload it, and try again.", 403)
+        # An old browser lets another site post a form with no origin, but not JSON.
         if request.content_type != "application/json":
             return _refusal("Send this request as application/json.", 415)
         try:
@@ -81,9 +85,25 @@ def _handler(
         except web.HTTPRequestEntityTooLarge:
             return _refusal(f"The {field} is too large: the limit is {limit >> 10:,} KB.", 413)
         except GrowError as error:
-            return _refusal(str(error), 400)
+            return _refusal(str(error), 400, **_flags(error))
 
     return handle
+
+
+def _from_another_site(request: web.Request) -> bool:
+    """`--enable-cors-header` turns the host's own check off."""
+    headers = request.headers
+    if "Sec-Fetch-Site" in headers:  # browsers send it over HTTPS and to loopback
+        return headers["Sec-Fetch-Site"] != "same-origin"
+    if "Origin" not in headers:  # a program, not a page
+        return False
+    # A reverse proxy may change Host. The host's CORS reply lets no other site add a header of ours.
+    return "Grow-Editor" not in headers and headers["Origin"].partition("://")[2] != request.host
+
+
+def _flags(error: GrowError) -> Reply:
+    """On `secret`, the editor empties the widget before a saved workflow can hold it."""
+    return {"secret": True} if isinstance(error, PastedSecretError) else {}
 
 
 def _text_in(body: bytes, field: str) -> str:
@@ -96,5 +116,5 @@ def _text_in(body: bytes, field: str) -> str:
     return text
 
 
-def _refusal(reason: str, status: int) -> web.Response:
-    return web.json_response({"error": reason}, status=status)
+def _refusal(reason: str, status: int, **more: Any) -> web.Response:
+    return web.json_response({"error": reason, **more}, status=status)

@@ -2,12 +2,14 @@
 
 import secrets
 from dataclasses import dataclass
+from typing import Any
 
 import folder_paths
 
 from ..grow_core import GrowError, Key, KeyStore, Mark, make_mark
 from ..grow_core.format.payload import normalise, to_word
 from ..grow_core.store.keystore import DEFAULT_NAME, key_name
+from ..grow_core.store.leaks import REMOVED, holds_secret, refuse_secret, secrets_in
 from ..grow_core.store.ledger import LEDGER_FILE
 from .notices import Notice, Say
 
@@ -47,9 +49,36 @@ class KeyChoice:
         return mark
 
 
+def check_name(typed: str) -> str:
+    refuse_secret(typed, secrets_in(key_store()))
+    return key_name(typed)
+
+
+def check_message(typed: str) -> str:
+    refuse_secret(typed, secrets_in(key_store()))
+    return normalise(typed)
+
+
+def remove_secrets(request: Any) -> Any:
+    """A queued graph, without any text that holds a secret.
+
+    The host saves every widget in the PNG and the history, those of nodes that it never checks or runs too.
+    """
+    store = key_store()
+
+    def cleaned(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {name: cleaned(each) for name, each in value.items()}
+        if isinstance(value, list):
+            return [cleaned(each) for each in value]
+        return REMOVED if isinstance(value, str) and holds_secret(value, secrets_in(store)) else value
+
+    return cleaned(request)
+
+
 def choose(name: str, message: str) -> KeyChoice:
     """Checks both, and writes nothing. Only the default key may be missing."""
-    choice = KeyChoice(key_name(name), normalise(message))
+    choice = KeyChoice(check_name(name), check_message(message))
     if choice.name != DEFAULT_NAME or DEFAULT_NAME in key_store().names():
         choice.load()
     return choice

@@ -40,11 +40,20 @@ function watch(node, name, part, describe) {
   let timer;
   async function update() {
     const mine = timer;
+    const asked = widget.value;
     const linked = node.isInputConnected(node.findInputSlot(name));
     const draw = linked
       ? () => box("grow-quiet", `The ${name.replace("_", " ")} comes from another node.`)
-      : await describe(widget.value).catch((error) => () => statusLine("error", error.message));
+      : await describe(asked).catch((error) => {
+          if (error.secret && widget.value === asked) discard(error);
+          return () => statusLine("error", error.message);
+        });
     if (mine === timer) part.replaceChildren(draw()); // or else a later answer is on its way
+  }
+  function discard(secret) {
+    widget.value = ""; // or a saved workflow would hold it
+    node.setDirtyCanvas(true);
+    report(secret);
   }
   function refresh() {
     clearTimeout(timer);
@@ -57,10 +66,11 @@ function watch(node, name, part, describe) {
 async function ask(route, request) {
   const reply = await api.fetchApi(`/grow/${route}`, {
     method: "POST",
-    headers: { "Content-Type": "application/json" },
+    headers: { "Content-Type": "application/json", "Grow-Editor": "1" },
     body: JSON.stringify(request),
   });
   const answer = await reply.json().catch(() => ({ error: `ComfyUI answered with status ${reply.status}.` }));
+  if (answer.secret) throw Object.assign(new Error(answer.error ?? answer.problem), { secret: true });
   if (answer.error) throw new Error(answer.error);
   return answer;
 }

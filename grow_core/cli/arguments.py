@@ -1,6 +1,7 @@
 """The command line's grammar and help."""
 
 import os
+import re
 import sys
 from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError
 from pathlib import Path
@@ -26,7 +27,7 @@ class _Parser(ArgumentParser):
 
     def error(self, message: str) -> NoReturn:
         self.print_usage(sys.stderr)
-        complain(message)
+        complain(re.sub("[0-9a-fA-F]{64}", "...", message))  # it quotes stray words, such as a pasted secret
         self.exit(ERROR)
 
 

@@ -8,6 +8,7 @@ from ..files.marked_file import save_marked
 from ..files.pictures import check_output, open_picture
 from ..format.payload import normalise, travels_whole
 from ..store.keystore import KeyStore
+from ..store.leaks import refuse_secret, secrets_in
 from ..vae import DiffusersVae
 from .console import OK, note, quoted, say
 from .key import news_of
@@ -15,13 +16,15 @@ from .key import news_of
 
 def run(arguments: Namespace) -> int:
     # Bad input is refused first, so that it makes no key and no ledger entry.
+    store = KeyStore(arguments.keys)
+    refuse_secret(arguments.message, secrets_in(store))
     message = normalise(arguments.message)
     picture = open_picture(arguments.input)
     check_output(picture, arguments.output)
     check_markable(picture.pixels, arguments.strength)
     vae = None if arguments.vae is None else DiffusersVae(arguments.vae)
 
-    key, is_new = KeyStore(arguments.keys).load_for_marking(arguments.key)
+    key, is_new = store.load_for_marking(arguments.key)
     if is_new:
         note(news_of(key))
     saved = save_marked(picture, make_mark(key, message), arguments.output, arguments.strength, vae)

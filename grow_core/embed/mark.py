@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import chain
 
 import numpy as np
 import torch
@@ -12,6 +13,8 @@ from ..format.code import encode
 from ..format.pattern import pattern_for
 from ..format.payload import normalise
 from ..store.key import Key
+from ..store.keystore import KeyStore
+from ..store.leaks import refuse_secret, secrets_in
 
 MIN_CELLS = 32 * 32
 MIN_SIDE_CELLS = 16
@@ -29,6 +32,8 @@ class Mark:
 
 def make_mark(key: Key, message: str) -> Mark:
     """Record the message in the key's ledger, so that no picture ever carries one that is lost."""
+    neighbours = secrets_in(KeyStore(key.folder.parent)) if key.folder else ()
+    refuse_secret(message, chain([key], neighbours))
     return Mark(key, normalise(message), key.ledger.add(message))
 
 

@@ -3,6 +3,7 @@
 import os
 import secrets
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -12,12 +13,19 @@ if sys.platform == "win32":
 else:
     import fcntl
 
-_NOT_TEXT = bytes(byte for byte in range(256) if byte != 0x0A and not 0x20 <= byte <= 0x7E)
+_NOT_TEXT = bytes(byte for byte in range(256) if byte not in b"\t\n\r" and not 0x20 <= byte <= 0x7E)
+_WHITE_SPACE = bytes.maketrans(b"\t\r", b" \n")
+_ABANDONED_SECONDS = 600  # a draft untouched for this long has lost its writer
 
 
 def plain_ascii(data: bytes) -> bytes:
-    """Undo what an editor adds to an ASCII file: a byte-order mark, CRs, the zeros of UTF-16."""
-    return data.translate(None, _NOT_TEXT)
+    """Undo what an editor does to an ASCII file: a byte-order mark, CRs, tabs, the zeros of UTF-16."""
+    return data.translate(_WHITE_SPACE, _NOT_TEXT)
+
+
+def make_private_folder(path: Path, exist_ok: bool = False) -> None:
+    """On Windows, mode 0o700 would close a folder made as administrator to the same user's normal runs."""
+    path.mkdir(0o777 if sys.platform == "win32" else 0o700, parents=True, exist_ok=exist_ok)
 
 
 def append_lines(path: Path, lines: bytes) -> None:
@@ -44,13 +52,34 @@ def create_private(path: Path, data: bytes) -> None:
 
 def replace_file(path: Path, data: bytes | memoryview) -> None:
     """Put `data` at `path` whole, or leave what was there."""
+    with _draft(path, data) as draft:
+        os.replace(draft, path)
+
+
+def create_file(path: Path, data: bytes | memoryview) -> None:
+    """Put `data` at `path` whole. A name that is taken, however lately, raises FileExistsError."""
+    with _draft(path, data) as draft:
+        try:
+            os.link(draft, path)
+        except OSError:  # FAT and some network drives have no links: claim the name, then fill it
+            open(path, "xb").close()
+            os.replace(draft, path)
+
+
+@contextmanager
+def _draft(path: Path, data: bytes | memoryview) -> Iterator[Path]:
+    """A finished file beside `path`. Those that killed writers left there are cleared away."""
+    for old in path.parent.glob(f".grow-{'[0-9a-f]' * 16}.part"):
+        with suppress(OSError):
+            if time.time() - old.stat().st_mtime > _ABANDONED_SECONDS:
+                old.unlink()
     draft = path.with_name(f".grow-{secrets.token_hex(8)}.part")
     try:
         with open(draft, "xb") as file:
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
-        os.replace(draft, path)
+        yield draft
     finally:
         draft.unlink(missing_ok=True)
 

@@ -3,18 +3,18 @@
 import re
 import secrets
 import shutil
-import tempfile
 from contextlib import suppress
 from pathlib import Path
 
 from ..errors import GrowError
-from .disk import append_lines, sync_folder
+from .disk import append_lines, make_private_folder, sync_folder
 from .key import Key
 from .keyfile import KEY_FILE, SECRET_BYTES, decode_secret, encode_secret
 
 DEFAULT_NAME = "default"
 MAX_NAME_LENGTH = 40  # shorter than a secret, so that one pasted by mistake is refused and not echoed
 _NAME = re.compile(rf"[a-z0-9][a-z0-9_-]{{0,{MAX_NAME_LENGTH - 1}}}")
+_DRAFT = ".new-"
 _WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|com\d|lpt\d")
 
 
@@ -55,6 +55,7 @@ class KeyStore:
 
     def load_for_marking(self, name: str) -> tuple[Key, bool]:
         """The key, and whether it was made just now. Only `default` is ever made this way."""
+        _clear_drafts(self.root)
         if key_name(name) == DEFAULT_NAME:
             with suppress(KeyExistsError):
                 return self.create(name), True
@@ -70,6 +71,7 @@ class KeyStore:
             raise ValueError(f"A stored secret has {SECRET_BYTES} bytes.")
         name = key_name(name)
         self._require_free(name)
+        _clear_drafts(self.root)
         try:
             _publish(self.root / name, secret)
         except OSError as error:
@@ -129,11 +131,29 @@ def _read_secret(folder: Path) -> bytes:
 
 def _publish(folder: Path, secret: bytes) -> None:
     """Rename a finished folder into place: atomic, needs no hard links, and fails if a key is there."""
-    folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    draft = Path(tempfile.mkdtemp(prefix=".new-", dir=folder.parent))
-    try:
-        append_lines(draft / KEY_FILE, encode_secret(secret))
-        draft.rename(folder)
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
+    make_private_folder(folder.parent, exist_ok=True)
+    while True:
+        draft = _draft_in(folder.parent)
+        make_private_folder(draft)
+        try:
+            append_lines(draft / KEY_FILE, encode_secret(secret))
+            draft.rename(folder)
+            break
+        except FileNotFoundError:  # another process cleared the draft away
+            if draft.exists():
+                raise
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
     sync_folder(folder.parent)
+
+
+def _clear_drafts(root: Path) -> None:
+    """Remove what killed writers left. Each is renamed first, so that a live writer cannot publish half."""
+    with suppress(OSError):
+        for draft in list(root.glob(f"{_DRAFT}*")):
+            with suppress(OSError):
+                shutil.rmtree(draft.rename(_draft_in(root)))
+
+
+def _draft_in(root: Path) -> Path:
+    return root / f"{_DRAFT}{secrets.token_hex(8)}"

@@ -19,7 +19,7 @@ from .disk import append_lines, locked, plain_ascii
 
 LEDGER_FILE = "ledger.txt"
 _LOCK_FILE = "ledger.lock"
-_LINE = re.compile(rb'^([0-9a-f]{16}) (\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ ".*")', re.MULTILINE)
+_LINE = re.compile(rb'^ *([0-9a-f]{16}) (\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ ".*")', re.MULTILINE)
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,20 @@
+import hashlib
+
 import pytest
 
 from grow_core import KeyStore
 from grow_core.store.backup import export_key
+from harness.graph import Graph
+from harness.server import Server
 
 ROUTES = {"key/describe": "name", "key/new": "name", "key/import": "backup", "message/describe": "message"}
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    """With the host's own check of origins off, so that ours stands alone."""
+    with Server(tmp_path_factory.mktemp("routes"), "--enable-cors-header") as running:
+        yield running
 
 
 @pytest.fixture
@@ -110,3 +121,57 @@ def test_only_json_is_taken(server, store):
     reply = server.post("/grow/key/new", data='{"name": "by-form"}', headers={"Content-Type": "text/plain"})
     assert reply.status_code == 415
     assert "by-form" not in store.names()
+
+
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [
+        ({"Sec-Fetch-Site": "same-site", "Grow-Editor": "1"}, 403),
+        ({"Host": "studio.test", "Origin": "http://other.test"}, 403),
+        ({"Host": "studio.test", "Origin": "null"}, 403),
+        ({"Host": "studio.test", "Origin": "http://studio.test"}, 200),
+        ({"Origin": "https://proxy.test", "Sec-Fetch-Site": "same-origin"}, 200),
+        ({"Origin": "http://proxy.test", "Grow-Editor": "1"}, 200),
+    ],
+)
+def test_only_the_editor_and_programs_are_answered(server, headers, status):
+    for route, field in ROUTES.items():
+        if status == 403 or "describe" in route:
+            assert (
+                server.post(f"/grow/{route}", json={field: "planted"}, headers=headers).status_code == status
+            )
+
+
+def test_other_sites_may_not_send_the_editors_header(server):
+    allowed = server.http.options(f"{server.url}/grow/key/new").headers["Access-Control-Allow-Headers"]
+    assert "Content-Type" in allowed
+    assert "grow" not in allowed.lower() and "*" not in allowed
+
+
+@pytest.mark.parametrize("widget", ["message", "key_name"])
+@pytest.mark.parametrize("wiring", ["connected", "unconnected", "linked"])
+@pytest.mark.parametrize("bare", [False, True])
+def test_a_pasted_secret_reaches_no_png_history_or_log(server, store, elsewhere, widget, wiring, bare):
+    secret = hashlib.sha256(f"{widget}{wiring}{bare}".encode()).digest()
+    key = (store if bare else elsewhere).add(f"pasted-{secret.hex()[:6]}", secret)
+    pasted = secret.hex() if bare else elsewhere.key_file(key.name).decode()
+    graph = Graph()
+    text = graph.add("PrimitiveString", value=pasted) if wiring == "linked" else pasted
+    node = graph.add("GROWKey", **{"key_name": "default", "message": "", widget: text})
+    blank = graph.add("EmptyImage", width=64, height=64, batch_size=1, color=secret[0])
+    save = graph.add("SaveImage", images=blank, filename_prefix="pasted")
+    if wiring != "unconnected":
+        graph.add("PreviewAny", source=node)
+    workflow = {"nodes": [{"type": "GROWKey", "widgets_values": [pasted, "kept"]}]}
+    reply = server.post(
+        "/prompt", json={"prompt": graph, "extra_data": {"extra_pnginfo": {"workflow": workflow}}}
+    )
+    result = server.wait(reply.json()["prompt_id"])
+
+    assert ("secret was pasted" in reply.text) == (wiring == "connected")
+    assert ("secret was pasted" in result.message) == (wiring == "linked")
+    assert secret.hex() not in reply.text + str(result.history) + server.log
+    if wiring != "linked":  # where the error may come before the picture
+        (png,) = server.pictures(result, save)
+        assert "kept" in png.text["workflow"]
+        assert secret.hex() not in str(png.text)

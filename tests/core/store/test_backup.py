@@ -20,8 +20,9 @@ def away(tmp_path):
 
 
 @pytest.mark.parametrize("encoding", ["ascii", "utf-8-sig", "utf-16"])
-def test_key_and_ledger_move_together(home, away, encoding):
-    result = import_key(away, export_key(home, "default").decode().replace("\n", "\r\n").encode(encoding))
+@pytest.mark.parametrize("newline", ["\r\n", "\r"])
+def test_key_and_ledger_move_together(home, away, encoding, newline):
+    result = import_key(away, export_key(home, "default").decode().replace("\n", newline).encode(encoding))
     assert (result.key.name, result.created, result.messages, result.lost) == ("default", True, 2, 0)
     assert export_key(away, "default") == export_key(home, "default")
 

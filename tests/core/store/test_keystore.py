@@ -1,9 +1,12 @@
+import os
 import shutil
+import sys
 import traceback
 
 import pytest
 
 from grow_core.errors import GrowError
+from grow_core.format.secret import Secret
 from grow_core.store.keystore import KeyStore
 from tests.core.processes import fill_disk_at, posix_only, run
 
@@ -93,10 +96,11 @@ def test_a_lost_key_file_is_not_quietly_replaced(store):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_a_key_saved_by_a_windows_editor_still_loads(store, encoding):
+@pytest.mark.parametrize("newline", ["\r\n", "\r"])
+def test_a_key_saved_by_any_editor_still_loads(store, encoding, newline):
     key = store.create("a")
     path = key.folder / "key.txt"
-    path.write_text(path.read_text(), encoding, newline="\r\n")
+    path.write_text(path.read_text(), encoding, newline=newline)
     assert store.load("a") == key
 
 
@@ -119,8 +123,32 @@ def test_a_full_disk_leaves_no_half_key(store):
     assert list(store.root.iterdir()) == []
 
 
-def test_dying_in_mid_write_leaves_the_name_free(store):
+@pytest.mark.parametrize("next_step", ["create", "load_for_marking"])
+def test_dying_in_mid_write_leaves_the_name_free_and_the_next_write_clears_up(store, next_step):
+    store.create("default")
     run(store.root, "import os; os.fsync = lambda _: os._exit(9); store.create('a')")
-    assert len(list(store.root.iterdir())) == 1
-    assert store.names() == []
-    assert store.create("a").name == "a"
+    assert len(list(store.root.iterdir())) == 2
+    assert store.names() == ["default"]
+    getattr(store, next_step)("a" if next_step == "create" else "default")
+    assert sorted(os.listdir(store.root)) == store.names()
+
+
+def test_a_writer_whose_draft_is_cleared_away_starts_again(store, monkeypatch):
+    def interrupt(_):
+        monkeypatch.undo()
+        store.create("b")
+
+    monkeypatch.setattr(os, "fsync", interrupt)
+    assert store.add("a", SECRET).same_secret(Secret(SECRET))
+    assert sorted(os.listdir(store.root)) == ["a", "b"]
+
+
+@posix_only
+def test_on_windows_folders_inherit_their_permissions(store, monkeypatch):
+    """There, Python answers mode 0o700 with an access list that names the administrators, not the user."""
+    ordinary = store.root.with_name("ordinary")
+    ordinary.mkdir()
+    monkeypatch.setattr(sys, "platform", "win32")
+    folder = store.create("a").folder
+    monkeypatch.undo()
+    assert folder.stat().st_mode == store.root.stat().st_mode == ordinary.stat().st_mode

@@ -73,11 +73,12 @@ def test_a_line_torn_anywhere_hides_no_other(key):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_a_ledger_saved_by_a_windows_editor_still_works(key, encoding):
+@pytest.mark.parametrize("newline", ["\r\n", "\r"])
+def test_a_ledger_saved_by_any_editor_still_works(key, encoding, newline):
     for text in TEXTS:
         key.ledger.add(text)
     path = key.folder / "ledger.txt"
-    path.write_text(path.read_text(), encoding, newline="\r\n")
+    path.write_text(path.read_text(), encoding, newline=newline)
     key.ledger.add("later")
     assert texts(key) == [*TEXTS, "later"]
 
