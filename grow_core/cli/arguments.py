@@ -60,6 +60,7 @@ def _mark_arguments(parser: ArgumentParser) -> None:
     add("--message", required=True, metavar="TEXT", help="up to 1,000 characters; may be empty")
     add("--strength", type=float, default=1.0, metavar="S", help="default: 1; 1.7 is strong")
     add("--vae", metavar="sd15|sdxl|PATH", help="also require that the mark reads through this VAE")
+    add("--force", action="store_true", help="replace OUT if it exists")
 
 
 def _read_arguments(parser: ArgumentParser) -> None:

@@ -20,14 +20,16 @@ def run(arguments: Namespace) -> int:
     refuse_secret(arguments.message, secrets_in(store))
     message = normalise(arguments.message)
     picture = open_picture(arguments.input)
-    check_output(picture, arguments.output)
+    check_output(picture, arguments.output, arguments.force)
     check_markable(picture.pixels, arguments.strength)
     vae = None if arguments.vae is None else DiffusersVae(arguments.vae)
 
     key, is_new = store.load_for_marking(arguments.key)
     if is_new:
         note(news_of(key))
-    saved = save_marked(picture, make_mark(key, message), arguments.output, arguments.strength, vae)
+    saved = save_marked(
+        picture, make_mark(key, message), arguments.output, arguments.strength, vae, arguments.force
+    )
     for line in saved.notes:
         note(line)
     if not travels_whole(message):

@@ -1,89 +1,88 @@
-"""Writes a marked copy of a picture file, only if the file itself reads."""
+"""A marked copy of a picture file, made only if the file itself reads."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import partial
+import io
+from dataclasses import dataclass, field
 from pathlib import Path
 
-import numpy as np
 import torch
-import torch.nn.functional as F
-from PIL import Image
-from torch import Tensor
 
-from ..detect.pipeline import read_picture, read_through_vae
+from ..detect.pipeline import read_through_vae
 from ..embed.mark import Mark
 from ..embed.picture import mark_picture
-from ..errors import GrowError, TooPlainError
-from ..format.constants import CELL, octave_for
-from ..signal.measures import psnr
-from ..signal.pixels import to_image, to_pixels
+from ..embed.verification import Verification, verify
+from ..errors import GrowError
 from ..vae import Vae
-from .pictures import Picture, check_output, save_picture
+from .decoding import Picture, decode_picture
+from .encoding import Encoded, check_encodable, compact_encodings, encode, to_samples
+from .pictures import check_output, write_file
+
+_MARGIN_KEPT = 0.95  # the share of the mark's margin that a smaller file must keep
 
 
 @dataclass(frozen=True)
 class MarkedFile:
     psnr: float  # of the visible pixels, before the format's own loss
     notes: tuple[str, ...]  # what the new file does not keep: tell the user
+    margin: float  # of the file as it decodes
+    data: bytes = field(repr=False)
 
 
 def save_marked(
-    picture: Picture, mark: Mark, path: Path | str, strength: float = 1.0, vae: Vae | None = None
+    picture: Picture,
+    mark: Mark,
+    path: Path | str,
+    strength: float = 1.0,
+    vae: Vae | None = None,
+    force: bool = False,
 ) -> MarkedFile:
     """With a `vae`, the mark must read through it too. If this raises, `path` is as it was."""
-    check_output(picture, path)
-    pixels, fidelity = _mark_what_shows(picture, mark, strength)
-    notes = save_picture(picture, pixels, path, check=partial(_verify, mark, vae))
-    return MarkedFile(fidelity, tuple(notes))
+    marked = encode_marked(picture, mark, check_output(picture, path, force), strength, vae)
+    write_file(Path(path), marked.data, force)
+    return marked
 
 
-def _mark_what_shows(picture: Picture, mark: Mark, strength: float) -> tuple[Tensor, float]:
-    """The new pixels and their PSNR. Noise stands in for hidden ones: the writer counts least on that."""
-    if not picture.transparent:
-        marked = mark_picture(picture.pixels, mark, strength)
-        return marked.pixels, marked.psnr
-    shown = torch.from_numpy(np.asarray(picture.alpha) > 0)
-    source = picture.pixels / (1 if picture.pixels.is_floating_point() else 255)
-    try:
-        pixels = mark_picture(source.where(shown, _noise(*shown.shape)), mark, strength).pixels
-    except TooPlainError as error:
-        raise TooPlainError(f"{error} Its transparent parts hold no mark.") from error
-    return pixels.where(shown, source), psnr(source[:, shown], pixels[:, shown])
+def encode_marked(
+    picture: Picture,
+    mark: Mark,
+    kind: str,
+    strength: float = 1.0,
+    vae: Vae | None = None,
+    device: torch.device | None = None,
+) -> MarkedFile:
+    """Marks, encodes as Pillow's format `kind`, and verifies, all in memory."""
+    check_encodable(picture, kind)
+    marked = mark_picture(picture.pixels, mark, strength, device, picture.opacity)
+    samples, psnr, margin = to_samples(picture, marked.pixels, kind), marked.psnr, marked.margin
+    del marked  # as floats, the largest thing held
+
+    for encoded in compact_encodings(picture, samples, kind):
+        result = _verify(encoded, picture.path, mark, device)
+        if result.marked and result.margin >= _MARGIN_KEPT * margin:
+            break
+    else:
+        encoded = encode(picture, samples, kind)
+        del samples
+        result = _verify(encoded, picture.path, mark, device)
+    if not result.marked:
+        lossless = ", or save it as PNG" if kind in ("JPEG", "AVIF") else ""
+        raise GrowError(f"The {kind} file was not written. {result.problem} Raise the strength{lossless}.")
+    if vae is not None:
+        _check_through_vae(_decoded(encoded, picture.path), mark, vae)
+    return MarkedFile(psnr, encoded.notes, result.margin, encoded.data)
 
 
-def _noise(height: int, width: int) -> Tensor:
-    """(3, H, W), in grains of half a cell, which is the detail that the reader sees."""
-    grain = (CELL << octave_for(height, width)) // 2
-    grains = torch.rand(1, 3, height // grain, width // grain, generator=torch.Generator().manual_seed(0))
-    return F.interpolate(grains, (height, width))[0]
+def _decoded(encoded: Encoded, path: Path) -> Picture:
+    return decode_picture(io.BytesIO(encoded.data), path, deep=False)
 
 
-def _verify(mark: Mark, vae: Vae | None, saved: Picture) -> None:
-    for colour, pixels in _as_shown(saved):
-        if mark.message not in read_picture(pixels, mark.key).messages:
-            raise TooPlainError(
-                f"Too much of this picture is transparent: on a {colour} page its mark would not read, so "
-                f"{saved.path} was not written. Crop it, put it on a background, or raise the strength."
-            )
-    if mark.message not in read_picture(saved.pixels, mark.key).messages:
+def _verify(encoded: Encoded, path: Path, mark: Mark, device: torch.device | None) -> Verification:
+    saved = _decoded(encoded, path)
+    return verify(saved.pixels, mark, saved.opacity, device)
+
+
+def _check_through_vae(saved: Picture, mark: Mark, vae: Vae) -> None:
+    if mark.message not in read_through_vae(saved.pixels, mark.key, vae).messages:
         raise GrowError(
-            f"The mark would not read from the {saved.metadata.format} file, "
-            f"so {saved.path} was not written. Raise the strength, or choose a lossless format such as PNG."
-        )
-    if vae is not None and mark.message not in read_through_vae(saved.pixels, mark.key, vae).messages:
-        raise GrowError(
-            f"The mark does not read through this VAE, so {saved.path} was not written. "
+            "The mark does not read through this VAE, so no file was written. "
             "Raise the strength, or mark without the VAE."
         )
-
-
-def _as_shown(picture: Picture) -> Iterator[tuple[str, Tensor]]:
-    """Sites and screenshots flatten transparency, and with it any part of the mark that lay beneath."""
-    if picture.alpha is not None and picture.transparent:
-        image = to_image(picture.pixels)
-        for colour in ("white", "black"):
-            yield (
-                colour,
-                to_pixels(Image.composite(image, Image.new("RGB", image.size, colour), picture.alpha)),
-            )

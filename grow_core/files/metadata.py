@@ -7,61 +7,82 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import IO, Any
 
-from PIL import Image, JpegImagePlugin, PngImagePlugin, TiffImagePlugin
+from PIL import Image, JpegImagePlugin, PngImagePlugin
+from PIL.ExifTags import Base as Tag
 
-_ORIENTATION, _TIFF_XMP, _TIFF_LAYERS = 274, 700, 37724
-_PNG_XMP = "XML:com.adobe.xmp"
-_JPEG_XMP = b"http://ns.adobe.com/xap/1.0/\0"
-_JPEG_SEGMENT_BYTES = 65533
-_BAD_EXIF = (OSError, SyntaxError, ValueError, TypeError, KeyError, AttributeError, struct.error)
+from . import previews
+from .blocks import (
+    JPEG_SEGMENT_BYTES,
+    JPEG_XMP,
+    PNG_EXIF,
+    PNG_XMP,
+    PREVIEW,
+    TIFF_LOST,
+    Block,
+    read_blocks,
+    read_boxes,
+)
+from .colour import ColourSpace
+from .previews import BAD_EXIF, parse_exif
 
 # These describe how the pixels are stored, or have a field of their own in Metadata.
-_PNG_REWRITTEN = (b"IHDR", b"PLTE", b"IDAT", b"IEND", b"tRNS", b"sBIT", b"hIST", b"iCCP", b"eXIf", b"pHYs")
-_JPEG_REWRITTEN = (b"JFIF", b"Exif\0", b"ICC_PROFILE", b"Adobe", _JPEG_XMP)
 _TIFF_REWRITTEN = (
     *(254, 255, 256, 257, 258, 259, 262, 266, 273, 277, 278, 279, 280, 281, 284, 292, 293, 317, 320),
-    *(322, 323, 324, 325, 330, 332, 338, 339, 340, 341, 347, 529, 530, 531, 532, _TIFF_XMP, 34675),
+    *(
+        322,
+        323,
+        324,
+        325,
+        330,
+        332,
+        338,
+        339,
+        340,
+        341,
+        347,
+        *range(512, 522),
+        529,
+        530,
+        531,
+        532,
+        700,
+        34675,
+    ),
 )
-_PNG_TEXT = (b"tEXt", b"zTXt", b"iTXt")
-_PNG_COPIED = (*_PNG_TEXT, b"gAMA", b"cHRM", b"sRGB", b"cICP", b"tIME")
-_JPEG_COPIED = {"COM": (b"\xff\xfe", "the JPEG comment"), "APP13": (b"\xff\xed", "the IPTC data")}
-
-
-@dataclass(frozen=True)
-class Block:
-    """Metadata that only its own format holds. Without `data`, it cannot follow changed pixels at all."""
-
-    label: str
-    tag: bytes = b""
-    data: bytes | None = None
 
 
 @dataclass(frozen=True)
 class Metadata:
-    format: str
-    orientation: int  # as in EXIF: how the stored pixels are turned for display
-    exif: bytes
-    xmp: bytes
-    profile: bytes
-    dpi: tuple[float, float] | None
-    blocks: tuple[Block, ...]
+    format: str = "PNG"
+    orientation: int = 1  # as in EXIF: how the stored pixels are turned for display
+    exif: bytes = b""
+    xmp: bytes = b""
+    profile: bytes = b""
+    dpi: tuple[float, float] | None = None
+    blocks: tuple[Block, ...] = ()
+    colour_space: ColourSpace | None = None  # where the file names one in place of a profile
 
 
 def read_metadata(image: Image.Image, file: IO[bytes]) -> Metadata:
-    """The metadata of a loaded image, whose file is still open."""
-    exif, orientation = image.info.get("exif") or b"", 1
-    with suppress(*_BAD_EXIF):  # damaged EXIF must not keep a picture from being read
-        orientation = image.getexif().get(_ORIENTATION, 1)
-        if image.format == "TIFF":
-            exif = _without(image.getexif(), *_TIFF_REWRITTEN, _TIFF_LAYERS).tobytes()
+    """The metadata of a loaded image, whose file is still open, less any copies of the picture."""
+    orientation, blocks = 1, list(read_blocks(image, file))
+    with suppress(*BAD_EXIF):  # damaged EXIF must not keep a picture from being read
+        orientation = image.getexif().get(Tag.Orientation, 1)
+    exif, xmp = b"", previews.xmp_without_previews(_xmp(image))
+    try:
+        exif, had_preview = _tiff_exif(image) if image.format == "TIFF" else _exif(image)
+        blocks += [Block(PREVIEW)] * (had_preview or xmp != _xmp(image))
+    except BAD_EXIF:
+        blocks.append(Block("the EXIF data, which is damaged"))
     return Metadata(
         format="JPEG" if image.format == "MPO" else str(image.format),
         orientation=orientation,
-        exif=_as_bytes(exif),
-        xmp=_xmp(image),
+        exif=exif,
+        xmp=previews.xmp_without_pointers(xmp),
         profile=image.info.get("icc_profile") or b"",
         dpi=_dpi(image),
-        blocks=tuple(_blocks(image, file)),
+        blocks=tuple(blocks),
+        colour_space=next(_colour_spaces(image, file, blocks), None),
     )
 
 
@@ -70,12 +91,12 @@ def fit_metadata(metadata: Metadata, kind: str, grey: bool) -> tuple[Metadata, l
     same = kind == metadata.format
     blocks = tuple(block for block in metadata.blocks if same and block.data is not None)
     lost = [block.label for block in metadata.blocks if block not in blocks]
-    if not same and b"\xff\xd8\xff" in metadata.exif:  # a JPEG inside it, which Pillow does not rewrite
-        lost.append("the EXIF thumbnail")
     kept = replace(metadata if same else _upright(metadata), format=kind, blocks=blocks)
-    if kind == "JPEG" and len(kept.exif) > _JPEG_SEGMENT_BYTES:
+    if metadata.colour_space and not (same and kind == "PNG") and not grey:  # a PNG's is among its blocks
+        kept = replace(kept, profile=metadata.colour_space.profile() or b"")
+    if kind == "JPEG" and len(kept.exif) > JPEG_SEGMENT_BYTES:
         kept = replace(_upright(kept), exif=b"")
-    if kind == "JPEG" and len(_JPEG_XMP + kept.xmp) > _JPEG_SEGMENT_BYTES:
+    if kind == "JPEG" and len(JPEG_XMP + kept.xmp) > JPEG_SEGMENT_BYTES:
         kept = replace(kept, xmp=b"")
     if kept.profile[16:20] != (b"GRAY" if grey else b"RGB "):  # the colour space in the ICC header
         kept = replace(kept, profile=b"")
@@ -105,6 +126,36 @@ def save_options(metadata: Metadata) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value}
 
 
+def _exif(image: Image.Image) -> tuple[bytes, bool]:
+    """The EXIF data without its previews, and whether it had any."""
+    exif = _as_bytes(image.info.get("exif") or b"")
+    if not exif and PNG_EXIF in image.info:  # ImageMagick's: a name, a size, then lines of hex
+        exif = bytes.fromhex("".join(image.info[PNG_EXIF].split()[2:]))
+    kept = previews.exif_without_previews(exif)
+    return kept, kept != exif
+
+
+def _tiff_exif(image: Image.Image) -> tuple[bytes, bool]:
+    """The same, from a TIFF's own tags."""
+    tags = _without(image.getexif(), *_TIFF_REWRITTEN, *TIFF_LOST)
+    tags.bigtiff = False  # EXIF data has no such form
+    resources = tags.get(Tag.ImageResources, b"")
+    if (shorter := previews.photoshop_without_previews(resources)) != resources:
+        tags[Tag.ImageResources] = shorter
+    exif = tags.tobytes()
+    kept = previews.blank_jpegs(exif)
+    return kept, kept != exif or shorter != resources
+
+
+def _colour_spaces(image: Image.Image, file: IO[bytes], blocks: list[Block]) -> Iterator[ColourSpace]:
+    """In a PNG it outranks a profile, and in an AVIF it yields to one."""
+    yield from (ColourSpace(*block.data[:2]) for block in blocks if block.tag == b"cICP" and block.data)
+    if image.format in ("AVIF", "HEIF") and not image.info.get("icc_profile"):
+        for tag, size in read_boxes(file):
+            if tag == b"meta" and (match := re.search(rb"colrnclx(.{4})", file.read(size), re.DOTALL)):
+                yield ColourSpace(*struct.unpack(">HH", match[1]))
+
+
 def _dpi(image: Image.Image) -> tuple[float, float] | None:
     if isinstance(image, JpegImagePlugin.JpegImageFile) and not image.info.get("jfif_unit"):
         return None  # Pillow's figure is then a guess, or comes from the EXIF data, which is kept anyway
@@ -114,59 +165,19 @@ def _dpi(image: Image.Image) -> tuple[float, float] | None:
 
 def _xmp(image: Image.Image) -> bytes:
     if isinstance(image, JpegImagePlugin.JpegImageFile):
-        packets = (data for _, data in image.applist if data.startswith(_JPEG_XMP))
-        return next(packets, b"").removeprefix(_JPEG_XMP)
-    return _as_bytes(image.info.get("xmp") or image.info.get(_PNG_XMP) or b"")
+        packets = (data for _, data in image.applist if data.startswith(JPEG_XMP))
+        return next(packets, b"").removeprefix(JPEG_XMP)
+    return _as_bytes(image.info.get("xmp") or image.info.get(PNG_XMP) or b"")
 
 
 def _upright(metadata: Metadata) -> Metadata:
     """For a change of format the pixels are stored upright: not every viewer turns every format."""
     exif = b""
     if metadata.exif:
-        with suppress(*_BAD_EXIF):  # reported as lost
-            exif = _without(_parse_exif(metadata.exif), _ORIENTATION, *_TIFF_REWRITTEN).tobytes()
+        with suppress(*BAD_EXIF):  # reported as lost
+            exif = _without(parse_exif(metadata.exif), Tag.Orientation, *_TIFF_REWRITTEN).tobytes()
     xmp = re.sub(rb"""(tiff:Orientation(?:=["']|>))\d""", rb"\g<1>1", metadata.xmp)
     return replace(metadata, orientation=1, exif=exif, xmp=xmp)
-
-
-def _blocks(image: Image.Image, file: IO[bytes]) -> Iterator[Block]:
-    if image.format == "PNG":
-        yield from _png_blocks(file)
-    elif isinstance(image, JpegImagePlugin.JpegImageFile):
-        yield from _jpeg_blocks(image.applist)
-    elif isinstance(image, TiffImagePlugin.TiffImageFile) and _TIFF_LAYERS in image.tag_v2:
-        yield Block("the Photoshop layers")
-    elif image.info.get("comment"):
-        yield Block("the comment")
-
-
-def _png_blocks(file: IO[bytes]) -> Iterator[Block]:
-    """Pillow passes over chunks that it does not know, so they are listed from the file."""
-    file.seek(8)
-    while len(head := file.read(8)) == 8 and head[4:] != b"IEND":
-        size, tag = struct.unpack(">I4s", head)
-        end, label = file.tell() + size + 4, f"the PNG chunk {tag.decode('latin-1')!r}"
-        if tag in _PNG_COPIED or (tag[1:2].islower() and tag[3:].islower()):  # private and safe to copy
-            data = file.read(size)
-            keyword = data[:80].split(b"\0")[0].decode("latin-1")
-            if keyword != _PNG_XMP:
-                yield Block(f"the PNG text {keyword!r}" if tag in _PNG_TEXT else label, tag, data)
-        elif tag not in _PNG_REWRITTEN:
-            yield Block("the Content Credentials" if tag == b"caBX" else label)
-        file.seek(end)
-
-
-def _jpeg_blocks(segments: list[tuple[str, bytes]]) -> Iterator[Block]:
-    for name, data in segments:
-        if name in _JPEG_COPIED:
-            marker, label = _JPEG_COPIED[name]
-            yield Block(label, marker, data)
-        elif data.startswith(b"http://ns.adobe.com/xmp/extension/"):
-            yield Block("the extended XMP data", b"\xff\xe1", data)
-        elif data.startswith(b"MPF\0"):
-            yield Block("the extra pictures in the JPEG (preview, depth or HDR gain map)")
-        elif not data.startswith(_JPEG_REWRITTEN):
-            yield Block("the Content Credentials" if name == "APP11" else f"the JPEG segment {name}")
 
 
 def _png_info(metadata: Metadata) -> PngImagePlugin.PngInfo:
@@ -174,27 +185,21 @@ def _png_info(metadata: Metadata) -> PngImagePlugin.PngInfo:
     for block in metadata.blocks:
         info.add(block.tag, block.data or b"")
     if metadata.xmp:
-        info.add_itxt(_PNG_XMP, metadata.xmp)
+        info.add_itxt(PNG_XMP, metadata.xmp)
     return info
 
 
 def _jpeg_segments(metadata: Metadata) -> bytes:
-    segments = [(b"\xff\xe1", _JPEG_XMP + metadata.xmp)] if metadata.xmp else []
+    segments = [(b"\xff\xe1", JPEG_XMP + metadata.xmp)] if metadata.xmp else []
     segments += [(block.tag, block.data or b"") for block in metadata.blocks]
     return b"".join(marker + struct.pack(">H", len(data) + 2) + data for marker, data in segments)
 
 
 def _tiff_tags(metadata: Metadata) -> Image.Exif:
-    tags = _parse_exif(metadata.exif)
+    tags = parse_exif(metadata.exif)
     if metadata.xmp:
-        tags[_TIFF_XMP] = metadata.xmp
+        tags[Tag.XMLPacket] = metadata.xmp
     return tags
-
-
-def _parse_exif(data: bytes) -> Image.Exif:
-    exif = Image.Exif()
-    exif.load(data)
-    return exif
 
 
 def _without(exif: Image.Exif, *tags: int) -> Image.Exif:

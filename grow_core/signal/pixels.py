@@ -1,5 +1,7 @@
 """Pictures as Pillow images and as (3, H, W) tensors."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import torch
 from PIL import Image
@@ -8,12 +10,17 @@ MAX_PIXELS = 150_000_000
 _STRIP_ROWS = 64
 
 
+def strips(height: int) -> Iterator[slice]:
+    """Rows, a few at a time, so that a large picture is never copied whole."""
+    return (slice(top, min(top + _STRIP_ROWS, height)) for top in range(0, height, _STRIP_ROWS))
+
+
 def to_pixels(image: Image.Image) -> torch.Tensor:
     """An image as uint8 (3, H, W): a view of a new (H, W, 3) buffer."""
     pixels = np.empty((image.height, image.width, 3), np.uint8)
-    for top in range(0, image.height, _STRIP_ROWS):  # all at once, Pillow would make two more full copies
-        strip = image.crop((0, top, image.width, min(top + _STRIP_ROWS, image.height)))
-        pixels[top : top + _STRIP_ROWS] = np.asarray(strip if strip.mode == "RGB" else strip.convert("RGB"))
+    for rows in strips(image.height):
+        strip = image.crop((0, rows.start, image.width, rows.stop))
+        pixels[rows] = np.asarray(strip if strip.mode == "RGB" else strip.convert("RGB"))
     return torch.from_numpy(pixels).permute(2, 0, 1)
 
 

@@ -6,8 +6,9 @@ import pytest
 import torch
 from PIL import Image, ImageCms, ImageDraw, ImageOps, PngImagePlugin
 
-from grow_core.files import pictures
+from grow_core import KeyStore
 from tests.core.command import grow, mark, photo
+from tests.core.files.samples import distance
 
 
 @pytest.fixture(autouse=True)
@@ -40,7 +41,7 @@ def test_default_key_is_made_and_announced_once():
     [
         ("progressive.JPG", "RGB", {"progressive": True}, ""),
         ("cmyk.jpg", "CMYK", {}, "CMYK"),
-        ("palette.PNG", "P", {}, "palette"),
+        ("palette.PNG", "P", {}, ""),
         ("grey.png", "L", {}, ""),
         ("deep.png", "I;16", {}, ""),
         ("絵 é.webp", "RGB", {}, ""),
@@ -98,17 +99,66 @@ def test_mark_that_no_page_would_show_is_refused(opacity):
     image.putalpha(opacity)
     image.save("in.png")
     result = mark("in.png", "out.png")
-    assert result.code == 2 and "transparent" in result.err
+    assert result.code == 2 and "on a background" in result.err and "PNG" not in result.err
     assert not Path("out.png").exists()
 
 
 def test_mark_lost_in_encoding_leaves_the_old_output(monkeypatch):
-    monkeypatch.setitem(pictures._QUALITY, "JPEG", {"qtables": [[255] * 64] * 2})
+    save = Image.Image.save
+
+    def ruinous(image, file, *arguments, **options):
+        """Stands in for an encoder that loses the mark; the reader's own recompression is left alone."""
+        save(photo() if options.get("quality") == 95 else image, file, *arguments, **options)
+
+    monkeypatch.setattr(Image.Image, "save", ruinous)
     Path("out.jpg").write_text("earlier")
-    result = mark("in.png", "out.jpg")
-    assert result.code == 2 and "would not read from the JPEG" in result.err
+    result = mark("in.png", "out.jpg", "--force")
+    assert result.code == 2 and "JPEG file was not written" in result.err
     assert Path("out.jpg").read_text() == "earlier"
     assert sorted(os.listdir()) == ["in.png", "keys", "out.jpg"]
+
+
+def test_a_file_is_replaced_only_by_force():
+    Path("out.png").write_text("earlier")
+    result = mark("in.png", "out.png")
+    assert result.code == 2 and "--force" in result.err
+    assert Path("out.png").read_text() == "earlier"
+    assert mark("in.png", "out.png", "--force").code == 0
+    assert message_in("out.png") == "@ada"
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "most"),
+    [
+        ("a.jpg", {"quality": 75}, 1.15),
+        ("a.jpg", {"quality": 40, "progressive": True}, 1.3),
+        ("a.jpg", {"quality": 98, "subsampling": 0}, 1.15),
+        ("a.webp", {"quality": 75}, 2.2),
+        ("a.png", {}, 1.25),
+    ],
+)
+def test_the_copy_stays_near_the_originals_size(name, options, most):
+    KeyStore("keys").add("default", bytes(32))
+    (photo().quantize(256) if name == "a.png" else photo()).save(name, **options)
+    assert mark(name, f"out {name}").code == 0
+    assert 0.85 < os.path.getsize(f"out {name}") / os.path.getsize(name) < most
+    with Image.open(name) as before, Image.open(f"out {name}") as after:
+        assert distance(before, after) < (3 if name == "a.webp" else 1.6)
+        after.convert("RGB").resize((420, 280)).save("posted.jpg", quality=60)
+    assert message_in("posted.jpg") == "@ada"
+
+
+def test_a_palette_keeps_its_transparency():
+    before = cut_out(10).quantize(64)
+    before.save("in.png")
+    assert mark("in.png", "out.png").code == 0
+    with Image.open("out.png") as after:
+        assert after.mode == "P"
+        assert (
+            after.convert("RGBA").getchannel("A").tobytes()
+            == before.convert("RGBA").getchannel("A").tobytes()
+        )
+    assert message_in("out.png") == "@ada"
 
 
 @pytest.mark.parametrize(("gain", "code"), [(1, 0), (0, 2)])
@@ -128,7 +178,8 @@ def test_vae_is_a_further_check(monkeypatch, gain, code):
 @pytest.mark.parametrize(
     ("words", "cause"),
     [
-        (("in.png", "./in.png"), "never overwritten"),
+        (("in.png", "./in.png", "--force"), "never overwritten"),
+        (("in.png", "text.png"), "exists"),
         (("in.png", "out.pdf"), "end its name"),
         (("in.png", "no/out.png"), "no folder"),
         (("in.png", "folder.png"), "is a folder"),

@@ -1,6 +1,5 @@
 import os
 import struct
-import zlib
 from random import Random
 
 import numpy as np
@@ -11,10 +10,9 @@ from PIL import Image, ImageCms, ImageOps, PngImagePlugin
 from grow_core.errors import GrowError
 from grow_core.files.pictures import open_picture, save_picture
 from grow_core.signal.pixels import to_image, to_pixels
+from tests.core.files.samples import COLOUR, RAMP, distance, encoded, png_bytes
 
 SUFFIXES = ["png", "jpg", "webp", "avif", "tif"]
-RAMP = Image.linear_gradient("L")
-COLOUR = Image.merge("RGB", (RAMP, RAMP.rotate(90), RAMP.rotate(180))).resize((48, 80))
 ALPHA = RAMP.resize(COLOUR.size)
 SRGB = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
 XMP = '<x:xmpmeta xmlns:x="adobe:ns:meta/">Zoë</x:xmpmeta>'.encode()
@@ -28,26 +26,12 @@ def resave(tmp_path):
         image.save(tmp_path / f"画.{source.upper()}", **options)
         picture = open_picture(tmp_path / f"画.{source.upper()}")
         pixels = picture.pixels / (255 if picture.pixels.dtype == torch.uint8 else 1)
-        notes = save_picture(picture, pixels, tmp_path / f"é.{target.upper()}")
+        notes = save_picture(picture, pixels, tmp_path / f"é.{target.upper()}", force=True)
         with Image.open(tmp_path / f"é.{target.upper()}") as saved:
             saved.load()
         return saved, " ".join(notes)
 
     return resave
-
-
-def distance(first, second):
-    assert first.size == second.size
-    return np.abs(np.asarray(first.convert("RGB"), float) - np.asarray(second.convert("RGB"))).mean()
-
-
-def png_bytes(width, height, bits, rows):
-    header = struct.pack(">IIBBBBB", width, height, bits, 2, 0, 0, 0)
-    chunks = (b"IHDR" + header, b"IDAT" + zlib.compress(rows), b"IEND")
-    framed = (
-        struct.pack(">I", len(body) - 4) + body + struct.pack(">I", zlib.crc32(body)) for body in chunks
-    )
-    return b"\x89PNG\r\n\x1a\n" + b"".join(framed)
 
 
 def test_tensors_round_trip_and_floats_are_clipped():
@@ -159,13 +143,6 @@ def test_deep_grey_keeps_every_level(resave, suffix):
     assert "16 bits" in notes
 
 
-def test_deep_colour_says_that_it_loses_depth(tmp_path):
-    (tmp_path / "a.png").write_bytes(png_bytes(1, 1, 16, b"\0\xff\xff\x80\x00\x00\x00"))
-    picture = open_picture(tmp_path / "a.png")
-    assert picture.pixels.flatten().tolist() == [255, 128, 0]
-    assert "16 bits" in save_picture(picture, picture.pixels / 255, tmp_path / "b.png")[0]
-
-
 @pytest.mark.parametrize("profile", [None, b"damaged".ljust(16) + b"CMYK"])
 def test_cmyk_becomes_rgb(resave, profile):
     saved, notes = resave(COLOUR.convert("CMYK"), "jpg", "jpg", icc_profile=profile)
@@ -210,6 +187,27 @@ def test_bad_outputs_are_refused(tmp_path, name, why):
         save_picture(open_picture(tmp_path / "a.png"), torch.zeros(3, 4, 4), tmp_path / name)
 
 
+def test_a_file_is_replaced_only_by_force_even_if_it_appears_late(tmp_path):
+    COLOUR.save(tmp_path / "a.png")
+    picture, path = open_picture(tmp_path / "a.png"), tmp_path / "b.png"
+    for check in (lambda _: path.write_bytes(b"theirs"), None):
+        with pytest.raises(GrowError, match="exists"):
+            save_picture(picture, picture.pixels, path, check)
+        assert path.read_bytes() == b"theirs"
+    save_picture(picture, picture.pixels, path, force=True)
+    assert distance(Image.open(path), COLOUR) == 0
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("suffix", ["png", "tif"])
+def test_a_large_picture_raises_no_warning(tmp_path, monkeypatch, suffix):
+    COLOUR.save(tmp_path / "a.png")
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 3000)
+    picture, checked = open_picture(tmp_path / "a.png"), []
+    save_picture(picture, picture.pixels, tmp_path / f"b.{suffix}", checked.append)
+    assert torch.equal(checked[0].pixels, picture.pixels)
+
+
 def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
     def full(_):
         raise OSError(28, "No space left on device")
@@ -220,7 +218,7 @@ def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
     monkeypatch.setattr(os, "fsync", full)
     for value, why in ((0.5, "No space"), (float("nan"), "NaN")):
         with pytest.raises(GrowError, match=why):
-            save_picture(picture, torch.full((3, 80, 48), value), tmp_path / "b.png")
+            save_picture(picture, torch.full((3, 80, 48), value), tmp_path / "b.png", force=True)
     assert (tmp_path / "b.png").read_bytes() == b"old"
     assert len(list(tmp_path.iterdir())) == 2
 
@@ -231,10 +229,17 @@ def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
         (None, "Cannot open"),
         (b"", "empty"),
         (b"some text", "not a picture"),
+        (b"v/1\x01\x02\0\0\0channels", "is an EXR file"),
+        (b"\0\0\0\x18ftypheic\0\0\0\0mif1heic", "is a HEIC file"),
+        (b"\0\0\0\x18ftypmif1\0\0\0\0mif1heic", "is a HEIC file"),
+        (b"\xff\x0a\xfa\x1f", "is a JPEG XL file"),
+        (b"\0\0\0\x0cJXL \r\n\x87\n", "is a JPEG XL file"),
+        (encoded(COLOUR, "EPS"), "is an EPS file"),
+        (encoded(COLOUR, "PNG", icc_profile=bytes(2 << 20)), "larger colour profile"),
         (png_bytes(12_500, 12_001, 8, b""), "150 million"),
         (png_bytes(60_000, 60_000, 8, b""), "150 million"),
     ],
-    ids=["missing", "empty", "text", "large", "huge"],
+    ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_bad_inputs_are_refused(tmp_path, data, why):
     if data is not None:
@@ -266,3 +271,8 @@ def test_damaged_files_give_only_our_errors(tmp_path, suffix):
             assert open_picture(path).pixels.shape[0] == 3
         except GrowError as error:
             assert path.name in str(error)
+
+
+def test_grain_that_hardly_compresses_is_saved_as_jpeg(resave):
+    grain = Image.fromarray(np.random.default_rng(0).integers(0, 2, (300, 300, 3), np.uint8) * 255)
+    assert distance(resave(grain, "png", "jpg")[0], grain) < 5

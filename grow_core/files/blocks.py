@@ -1,0 +1,186 @@
+"""What each format holds besides pixels, EXIF, XMP and a profile: to be copied, or named as lost."""
+
+import re
+import struct
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import IO
+
+from PIL import Image, JpegImagePlugin
+from PIL.ExifTags import Base as Tag
+
+from . import png
+from .previews import photoshop_without_previews
+from .tiff import tiff_tag
+
+PNG_XMP = "XML:com.adobe.xmp"
+PNG_EXIF = "Raw profile type exif"
+JPEG_XMP = b"http://ns.adobe.com/xap/1.0/\0"
+JPEG_SEGMENT_BYTES = 65533
+
+PREVIEW = "the embedded thumbnail or preview, which would be an unmarked copy"
+_CREDENTIALS = "the Content Credentials"  # their signature cannot outlive a changed pixel
+_GAIN_MAP = "the HDR gain map"
+_CLIP = "the motion photo's clip"
+_LAYERS = "the Photoshop layers"
+_TRAILER = "the data after the picture's end"
+
+TIFF_LOST = {330: "the extra pictures in the TIFF", 37724: _LAYERS, 52545: _CREDENTIALS, 52557: _GAIN_MAP}
+
+# These describe how the pixels are stored, or have a field of their own in Metadata.
+_PNG_REWRITTEN = (b"IHDR", b"PLTE", b"IDAT", b"IEND", b"tRNS", b"sBIT", b"hIST", b"iCCP", b"eXIf", b"pHYs")
+_JPEG_REWRITTEN = (b"JFIF", b"Exif\0", b"ICC_PROFILE", b"Adobe", JPEG_XMP)
+_WEBP_REWRITTEN = (b"VP8 ", b"VP8L", b"VP8X", b"ALPH", b"ICCP", b"EXIF", b"XMP ")
+
+_PNG_COPIED = (*png.TEXT, b"gAMA", b"cHRM", b"sRGB", b"cICP", b"tIME")
+_PNG_LOST = {b"caBX": _CREDENTIALS, b"gmAP": _GAIN_MAP, b"gdAT": _GAIN_MAP, b"mkBT": "the Fireworks layers"}
+_PHOTOSHOP = b"Photoshop 3.0\0"
+_EXTENDED_XMP = b"http://ns.adobe.com/xmp/extension/"
+_JPEG_LOST = {
+    b"MPF\0": "the extra pictures in the JPEG (preview, depth or HDR gain map)",
+    b"urn:iso:std:iso:ts:21496": _GAIN_MAP,
+    b"JFXX": PREVIEW,
+    b"JP": _CREDENTIALS,
+}
+_HEIF_ITEMS = {
+    rb"\0\0tmap|hdrgainmap": _GAIN_MAP,
+    rb"auxiliary:depth|auxid:2": "the depth map",
+    rb"\0\0..thmb": PREVIEW,
+}
+_HEIF_BOXES = {b"mpvd": _CLIP, b"uuid\xd8\xfe\xc3\xd6": _CREDENTIALS}
+
+
+@dataclass(frozen=True)
+class Block:
+    """Metadata that only its own format holds. Without `data`, it cannot follow changed pixels at all."""
+
+    label: str
+    tag: bytes = b""
+    data: bytes | None = None
+
+
+def read_blocks(image: Image.Image, file: IO[bytes]) -> Iterator[Block]:
+    if image.format == "PNG":
+        yield from _png_blocks(image, file)
+    elif isinstance(image, JpegImagePlugin.JpegImageFile):
+        yield from _jpeg_blocks(image.applist)
+        yield from _jpeg_trailer(file, has_extras="mp" in image.info)
+    else:
+        yield from map(Block, _lost(image, file))
+
+
+def read_boxes(file: IO[bytes]) -> Iterator[tuple[bytes, int]]:
+    """The top-level boxes of an AVIF or HEIC, as `png.chunks` gives chunks."""
+    file.seek(0)
+    while len(head := file.read(8)) == 8:
+        start, (size, tag) = file.tell() - 8, struct.unpack(">I4s", head)
+        if size == 1:
+            size = int.from_bytes(file.read(8), "big")
+        yield tag, max(start + size - file.tell(), 0)
+        if not 8 <= size < 1 << 40:  # the last box, or damage
+            return
+        file.seek(start + size)
+
+
+def webp_tags(file: IO[bytes]) -> Iterator[bytes]:
+    file.seek(12)
+    while len(head := file.read(8)) == 8:
+        tag, size = struct.unpack("<4sI", head)
+        yield tag
+        file.seek(size + size % 2, 1)
+
+
+def _png_blocks(image: Image.Image, file: IO[bytes]) -> Iterator[Block]:
+    for tag, size in png.chunks(file):
+        label = f"the PNG chunk {tag.decode('latin-1')!r}"
+        if tag in _PNG_LOST:
+            yield Block(_PNG_LOST[tag])
+        elif tag in _PNG_COPIED or (tag[1:2].islower() and tag[3:].islower()):  # private and safe to copy
+            data = file.read(size)
+            keyword = data[:80].split(b"\0")[0].decode("latin-1")
+            if keyword.startswith("Raw profile type") and keyword != PNG_EXIF and _has_jpeg(image, keyword):
+                yield Block(PREVIEW)
+            elif not (keyword in (PNG_XMP, PNG_EXIF) and keyword in image.info):
+                yield Block(f"the PNG text {keyword!r}" if tag in png.TEXT else label, tag, data)
+        elif tag not in _PNG_REWRITTEN:
+            yield Block(label)
+    yield from _trailer(file.read(1 << 20))
+
+
+def _has_jpeg(image: Image.Image, keyword: str) -> bool:
+    """ImageMagick keeps other formats' metadata as lines of hex."""
+    return "ffd8ff" in str(image.info.get(keyword)).replace("\n", "")
+
+
+def _jpeg_blocks(segments: list[tuple[str, bytes]]) -> Iterator[Block]:
+    photoshop, extended = b"", []
+    for name, data in segments:
+        if data.startswith(_PHOTOSHOP):
+            photoshop += data.removeprefix(_PHOTOSHOP)
+        elif data.startswith(_EXTENDED_XMP):
+            extended.append(data)
+        elif name == "COM":
+            yield Block("the JPEG comment", b"\xff\xfe", data)
+        elif name == "APP13":
+            yield Block("the IPTC data", b"\xff\xed", data)
+        elif not data.startswith(_JPEG_REWRITTEN):
+            labels = (label for start, label in _JPEG_LOST.items() if data.startswith(start))
+            yield Block(next(labels, f"the JPEG segment {name}"))
+    yield from _photoshop_blocks(photoshop)
+    if re.search(rb"GImage:Data|(?:xmp|xap)GImg:image", b"".join(extended)):
+        yield Block("the extended XMP data, which holds an unmarked copy")
+    else:
+        yield from (Block("the extended XMP data", b"\xff\xe1", data) for data in extended)
+
+
+def _photoshop_blocks(resources: bytes) -> Iterator[Block]:
+    kept, size = photoshop_without_previews(resources), JPEG_SEGMENT_BYTES - len(_PHOTOSHOP)
+    if kept != resources:
+        yield Block(PREVIEW)
+    for start in range(0, len(kept), size):
+        yield Block("the IPTC data", b"\xff\xed", _PHOTOSHOP + kept[start : start + size])
+
+
+def _jpeg_trailer(file: IO[bytes], has_extras: bool) -> Iterator[Block]:
+    file.seek(0)
+    data, place = file.read(), 2
+    # Coded pixels hold no markers but restarts, so the next one starts a segment or ends the picture.
+    marker = re.compile(rb"\xff[\xc0-\xcf\xd9-\xfe]")
+    while (found := marker.search(data, place)) and found[0] != b"\xff\xd9":
+        place = found.end() + int.from_bytes(data[found.end() : found.end() + 2], "big")
+    if found:
+        yield from (each for each in _trailer(data[found.end() :]) if each.label == _CLIP or not has_extras)
+
+
+def _trailer(data: bytes) -> Iterator[Block]:
+    if re.search(rb"\0\0\0.ftyp", data, re.DOTALL):
+        yield Block(_CLIP)
+    elif data.strip(b"\0\xff\r\n "):
+        yield Block(_TRAILER)
+
+
+def _lost(image: Image.Image, file: IO[bytes]) -> Iterator[str]:
+    if image.format == "TIFF":
+        yield from (label for tag, label in TIFF_LOST.items() if tag in image.tag_v2)  # type: ignore[attr-defined]
+        if 0 in tiff_tag(image, Tag.ExtraSamples, 1):
+            yield "the extra channels"
+    elif image.format == "WEBP":
+        for tag in webp_tags(file):
+            if tag not in _WEBP_REWRITTEN:
+                yield _CREDENTIALS if tag == b"C2PA" else f"the WebP chunk {tag.decode('latin-1')!r}"
+    elif image.format in ("AVIF", "HEIF"):
+        yield from _heif_lost(file)
+    elif image.format == "GIF":
+        file.seek(0)
+        yield from [_CREDENTIALS] * (b"\x0bC2PA_GIF" in file.read())
+        yield from ["the comment"] * bool(image.info.get("comment"))
+    elif image.format != "BMP":
+        yield f"any layers, extra channels or metadata of the {image.format} file"
+
+
+def _heif_lost(file: IO[bytes]) -> Iterator[str]:
+    for tag, size in read_boxes(file):
+        start = tag + file.read(size if tag == b"meta" else 4)
+        if tag == b"meta":
+            yield from (label for item, label in _HEIF_ITEMS.items() if re.search(item, start, re.DOTALL))
+        yield from (label for box, label in _HEIF_BOXES.items() if start.startswith(box))

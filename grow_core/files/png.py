@@ -1,0 +1,91 @@
+"""A PNG as its chunks, for what Pillow lacks: unknown chunks, long text and 16-bit colour."""
+
+import io
+import struct
+import zlib
+from collections.abc import Iterator
+from typing import IO, Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, PngImagePlugin
+
+from ..signal.pixels import strips
+
+SIGNATURE = b"\x89PNG\r\n\x1a\n"
+TEXT = (b"tEXt", b"zTXt", b"iTXt")
+_COLOUR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}  # by number of channels
+
+
+def chunks(file: IO[bytes]) -> Iterator[tuple[bytes, int]]:
+    """Each chunk's tag and size, with `file` at its data. Leaves `file` just past the last chunk."""
+    file.seek(len(SIGNATURE))
+    while len(head := file.read(8)) == 8:
+        size, tag = struct.unpack(">I4s", head)
+        end = file.tell() + size + 4
+        yield tag, size
+        file.seek(end)
+        if tag == b"IEND":
+            return
+
+
+def framed(tag: bytes, data: bytes) -> bytes:
+    return struct.pack(">I4s", len(data), tag) + data + struct.pack(">I", zlib.crc32(tag + data))
+
+
+def without_long_text(file: IO[bytes]) -> IO[bytes]:
+    """The file as Pillow can open it. Its limit on text is a global, which is not ours to raise."""
+    spans = [
+        (file.tell() - size - 8, size + 12)
+        for tag, size in chunks(file)
+        if tag in TEXT and _is_long(tag, file.read(size))
+    ]
+    if not spans:
+        return file
+    shorter = io.BytesIO()
+    file.seek(0)
+    for start, size in spans:
+        shorter.write(file.read(max(start - file.tell(), 0)))
+        file.seek(start + size)
+    shorter.write(file.read())
+    return shorter
+
+
+def _is_long(tag: bytes, data: bytes) -> bool:
+    limit, text = PngImagePlugin.MAX_TEXT_CHUNK, data.partition(b"\0")[2]
+    if tag == b"zTXt":
+        packed = text[1:]
+    elif tag == b"iTXt" and text.startswith(b"\1"):
+        packed = text[2:].split(b"\0", 2)[-1]  # past the language and the translated keyword
+    else:
+        return len(text) > limit
+    try:
+        return len(zlib.decompressobj().decompress(packed, limit)) == limit
+    except zlib.error:  # Pillow passes over these
+        return False
+
+
+def encode_deep(samples: NDArray[Any], options: dict[str, Any]) -> bytes:
+    """(H, W, 1 to 4) uint16. Pillow writes the metadata around one pixel, which ours then replace."""
+    height, width, channels = samples.shape
+    stub, file = io.BytesIO(), io.BytesIO()
+    Image.new("L", (1, 1)).save(stub, "PNG", **options)
+    file.write(SIGNATURE)
+    for tag, size in chunks(stub):
+        if tag == b"IHDR":
+            file.write(framed(tag, struct.pack(">IIBB3x", width, height, 16, _COLOUR_TYPES[channels])))
+        elif tag == b"IDAT":
+            packer = zlib.compressobj()
+            for rows in strips(height):
+                file.write(framed(tag, packer.compress(_filtered(samples[rows]))))
+            file.write(framed(tag, packer.flush()))
+        else:
+            file.write(framed(tag, stub.read(size)))
+    return file.getvalue()
+
+
+def _filtered(samples: NDArray[Any]) -> bytes:
+    """Rows under PNG's filter 1: each byte less that of the pixel before it."""
+    data = samples.astype(">u2", order="C").view(np.uint8)
+    steps = np.diff(data, axis=1, prepend=np.uint8(0))
+    return np.insert(steps.reshape(len(samples), -1), 0, 1, axis=1).tobytes()
