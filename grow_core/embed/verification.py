@@ -1,25 +1,34 @@
-"""What "marked" means: the real reader finds the message in the pixels that the user gets."""
+"""What "marked" means: the real reader finds this message, and no other, in what people will see."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from itertools import product
 
 import torch
 from torch import Tensor
 
+from ..detect.locate import locate
 from ..detect.pipeline import read_picture
 from ..detect.result import Reading
 from ..format.constants import CODED_BITS
+from ..format.payload import from_word
+from ..signal.frame import MIN_SIDE
+from ..store.key import Key
+from .copies import PAGES, checked_alpha, recompressed, shrunk, views_of
 from .mark import Mark
-from .transparency import PAGES, checked_alpha, on_page
 
 READABLE = 7.0  # the z-score from which a known message reads
 DEPENDABLE = 9.0  # the least at which a picture is called marked
+
+ABSENT = "The mark was not found in the picture."
+FAINT = "The mark is too faint to rely on: it would not last through being posted."
 
 
 @dataclass(frozen=True)
 class Verification:
     reading: Reading  # of the pixels as they are
-    margin: float  # times the least that reads, in the worst of the copies that were tried
+    margin: float  # times the least that reads, in the worst of the copies that were read
     problem: str | None = None  # why the picture cannot be called marked, for the user
 
     @property
@@ -31,22 +40,75 @@ def verify(
     pixels: Tensor, mark: Mark, alpha: Tensor | None = None, device: torch.device | None = None
 ) -> Verification:
     """`pixels` is (3, H, W), bytes or floats from 0 to 1, and `alpha` is (H, W) from 0 to 1."""
+    alpha = checked_alpha(alpha, pixels)
+    result = survival(pixels, mark, alpha, device)
+    return _alone(result, views_of(pixels, alpha), mark, device)
+
+
+def verify_any(
+    pixels: Tensor, key: Key, alpha: Tensor | None = None, device: torch.device | None = None
+) -> Verification:
+    """As `verify`, where any of the key's messages will do."""
+    found = locate(shrunk(pixels), key, device)
+    if not found:
+        return Verification(read_picture(pixels, key, device=device), 0.0, ABSENT)
+    results = (survival(pixels, Mark(key, "", each.word), alpha, device) for each in found)
+    return max(results, key=lambda result: result.margin)
+
+
+def alone_in_crops(
+    result: Verification, pixels: Tensor, mark: Mark, alpha: Tensor | None, device: torch.device
+) -> Verification:
+    """Completes `survival` as `verify` does, and also searches each corner afresh."""
+    views = list(views_of(pixels, alpha))
+    height, width = (max(MIN_SIDE, size * 3 // 5) for size in views[0].shape[1:])
+    ends = product((slice(height), slice(-height, None)), (slice(width), slice(-width, None)))
+    return _alone(result, views + [views[-1][:, rows, columns] for rows, columns in ends], mark, device)
+
+
+def survival(
+    pixels: Tensor, mark: Mark, alpha: Tensor | None = None, device: torch.device | None = None
+) -> Verification:
+    """The half of `verify` that reads this message: as it is, and from a JPEG of it on each page."""
     reading = read_picture(pixels, mark.key, device=device)
-    margin = _margin(reading, mark)
-    if margin < DEPENDABLE / READABLE:
-        return Verification(reading, margin, "The mark is too faint to be read reliably.")
-    if (alpha := checked_alpha(alpha, pixels)) is not None:
-        for name, page in PAGES.items():
-            shown = read_picture(on_page(pixels, alpha, page), mark.key, device=device)
-            margin = min(margin, _margin(shown, mark))
-            if margin < DEPENDABLE / READABLE:
-                problem = (
-                    f"Too much of this picture is transparent: on a {name} page its mark would not read."
-                )
-                return Verification(reading, margin, problem)
-    return Verification(reading, margin)
+    z_score = _z_score(reading, mark)
+    if not z_score:
+        return Verification(reading, 0.0, FAINT if reading.found else ABSENT)
+    if (alpha := checked_alpha(alpha, pixels)) is None:
+        copies = {FAINT: shrunk(pixels)}
+    else:
+        z_score = math.inf  # what is hidden only has to leave the mark readable
+        copies = {_hidden(name): shrunk(pixels, alpha, page) for name, page in PAGES.items()}
+    for problem, copy in copies.items():
+        z_score = min(z_score, _z_score(read_picture(recompressed(copy), mark.key, device=device), mark))
+        if z_score < DEPENDABLE:
+            return Verification(reading, z_score / READABLE, problem)
+    return Verification(reading, z_score / READABLE)
 
 
-def _margin(reading: Reading, mark: Mark) -> float:
-    correlations = (match.correlation for match in reading.matches if match.message == mark.message)
-    return max(correlations, default=0.0) * math.sqrt(CODED_BITS) / READABLE
+def _hidden(page: str) -> str:
+    return f"Too much of this picture is transparent: on a {page} page its mark would not read reliably."
+
+
+def _z_score(reading: Reading, mark: Mark) -> float:
+    """A long message is known by its digest, so that this needs no ledger."""
+    payload = from_word(mark.key, mark.word)
+    correlations = (
+        match.correlation
+        for match in reading.matches
+        if payload
+        and (match.fingerprint == payload.digest if payload.digest else match.message == payload.text)
+    )
+    return max(correlations, default=0.0) * math.sqrt(CODED_BITS)
+
+
+def _alone(
+    result: Verification, views: Iterable[Tensor], mark: Mark, device: torch.device | None
+) -> Verification:
+    words = (found.word for view in views for found in locate(view, mark.key, device))
+    word = next((word for word in words if word != mark.word), None)
+    if word is None:
+        return result
+    entry = mark.key.ledger.find(word)  # a word outside the ledger may be a guess, so it is not named
+    named = "" if entry is None else f", “{entry.text}”" if entry.text else ", the empty one"
+    return replace(result, problem=f"The picture carries another message of this key{named}.")

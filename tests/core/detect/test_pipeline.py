@@ -114,10 +114,6 @@ def test_a_new_message_replaces_the_old_on_the_same_grid(picture):
     assert reading(jpeg(marked(picture, "new"), 75)).messages == ["new"]
 
 
-def test_marks_on_different_grids_are_all_listed(picture):
-    assert sorted(reading(marked(resize(picture, 1.4), "new")).messages) == [MESSAGE, "new"]
-
-
 def test_two_keys_each_read(picture):
     other = Key("other", b"second")
     twice = marked(picture, "theirs", other)

@@ -1,0 +1,71 @@
+"""Copies of a picture as others will see it: shrunk, flattened on a page, recompressed."""
+
+import io
+from collections.abc import Iterator
+
+import torch
+import torch.nn.functional as F
+from PIL import Image
+from torch import Tensor
+
+from ..errors import GrowError
+from ..format.constants import octave_for
+from ..signal.pixels import to_image, to_pixels
+from .strips import levels_of, store, strips
+
+PAGES = {"white": 255.0, "black": 0.0}
+QUALITY = 80  # of a JPEG. Sites use about this, and a mark that it removes is of no use
+
+
+def checked_alpha(alpha: Tensor | None, pixels: Tensor) -> Tensor | None:
+    """`alpha` is (H, W) from 0 to 1. None if it hides nothing."""
+    if alpha is None:
+        return None
+    if alpha.shape != pixels.shape[1:] or not alpha.is_floating_point():
+        raise GrowError(
+            f"Alpha is a {tuple(pixels.shape[1:])} tensor of floats from 0 to 1 for this picture, "
+            f"not {tuple(alpha.shape)} of {alpha.dtype}."
+        )
+    return None if alpha.amin() >= 1 else alpha
+
+
+def _on_page(levels: Tensor, alpha: Tensor, page: float) -> Tensor:
+    """Sites and screenshots flatten transparency, and lose whatever mark lay beneath it."""
+    return (levels - page).mul_(alpha.to(levels).clamp(0, 1)).add_(page)
+
+
+def flattened(pixels: Tensor, alpha: Tensor, page: float = PAGES["white"]) -> Tensor:
+    """(3, H, W) bytes."""
+    out = torch.empty_like(pixels, dtype=torch.uint8)
+    for rows in strips(pixels):
+        store(_on_page(levels_of(pixels[:, rows]), alpha[rows], page), out[:, rows])
+    return out
+
+
+def shrink_factor(pixels: Tensor) -> int:
+    return 1 << octave_for(*pixels.shape[1:])
+
+
+def shrunk(pixels: Tensor, alpha: Tensor | None = None, page: float = PAGES["white"]) -> Tensor:
+    """(3, h, w) from 0 to 1, at the size where a cell has 8 pixels. That is at most 2 megapixels."""
+    factor, parts = shrink_factor(pixels), []
+    whole = pixels[:, : pixels.shape[1] // factor * factor]
+    for rows in strips(whole):
+        levels = levels_of(whole[:, rows])
+        if alpha is not None:
+            levels = _on_page(levels, alpha[rows], page)
+        parts.append(F.avg_pool2d(levels[None], factor)[0] if factor > 1 else levels)
+    return torch.cat(parts, 1).div_(255)
+
+
+def views_of(pixels: Tensor, alpha: Tensor | None) -> Iterator[Tensor]:
+    """Shrunk, as a program that ignores alpha shows it, and then as one that does not."""
+    yield shrunk(pixels)
+    if alpha is not None:
+        yield shrunk(pixels, alpha)
+
+
+def recompressed(pixels: Tensor) -> Tensor:
+    file = io.BytesIO()
+    to_image(pixels).save(file, "JPEG", quality=QUALITY)
+    return to_pixels(Image.open(file)).to(pixels.device)

@@ -1,0 +1,124 @@
+"""Takes a key's earlier marks out of a picture, so that it can never read as the wrong message.
+
+A mark is a known pattern times an unknown, smooth amplitude. That amplitude is fitted by weighted least
+squares in overlapping windows, which leaves no trace in a crop, as one fit to the whole picture would.
+"""
+
+import math
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ..detect.locate import Located, locate
+from ..format.constants import CELL, CODED_BITS, TILE, octave_for
+from ..format.pattern import pattern_for
+from ..signal.geometry import Geometry, centres
+from ..signal.resample import resample
+from ..signal.whitening import inverse_variance, luma, slopes, soften
+from .copies import views_of
+from .mark import Mark, signs_of
+
+_PASSES = 3  # of search and erasure: a strong mark can hide a weak one until it is gone
+_STEPS = 6
+_WINDOW = 8  # cells between the centres of windows. Smaller ones leave less, and fit more of the picture
+_FINE = 8  # samples a cell, in the tile that patterns are looked up in
+_GROWTH = 0.2  # the exponent by which a mark's amplitude follows the local variance
+_RIDGE = 0.002  # holds the amplitude back where a window says next to nothing
+
+
+@dataclass(frozen=True)
+class Erasure:
+    change: Tensor | None  # (h, w) levels of luma to add, on the grid of `shrunk`
+    words: frozenset[int]  # that it takes out
+
+
+def erase(pixels: Tensor, alpha: Tensor | None, mark: Mark, device: torch.device) -> Erasure:
+    """Makes way for `mark`."""
+    octave, total, words = octave_for(*pixels.shape[1:]), None, set()
+    for view in views_of(pixels, alpha):
+        for _ in range(_PASSES):
+            shown = view.to(device) if total is None else (view.to(device) + total / 255).clamp_(0, 1)
+            found = locate(shown, mark.key)
+            if not found or (len(found) == 1 and _in_place(found[0], mark, octave, shown)):
+                break
+            change = _cancel(255 * luma(shown), found, mark)
+            total = change if total is None else total + change
+            words |= {each.word for each in found}
+    return Erasure(total, frozenset(words))
+
+
+def _in_place(found: Located, mark: Mark, octave: int, picture: Tensor) -> bool:
+    """Whether this is the very mark that is about to be written, which then needs only topping up."""
+    if (found.word, found.octave) != (mark.word, octave):
+        return False
+    pixels = _grid(picture.shape[1:], picture.device)[::CELL, ::CELL]
+    shifts = _on_tile(found.geometry, pixels) - (pixels - pixels[0, 0] + 0.5) / CELL
+    return bool((shifts - shifts[0, 0].round()).abs().amax() < 0.25)
+
+
+def _cancel(plane: Tensor, found: list[Located], mark: Mark) -> Tensor:
+    change = torch.zeros_like(plane)
+    for each in found:
+        change += _fit(plane + change, each.geometry, _tiles(each, mark, plane.device))
+    return change
+
+
+def _fit(plane: Tensor, geometry: Geometry, tiles: Tensor) -> Tensor:
+    """The change that brings each pattern's correlation to zero in every window."""
+    full = (plane.shape[0], plane.shape[1])
+    size, windows = (_samples(full, geometry.cell * cells) for cells in (0.5, _WINDOW))
+    patterns = _laid(tiles, geometry, full) * _envelope(plane, size)
+    picture, sampled = resample(plane, size, lobes=2), resample(patterns, size, lobes=2)
+    pattern_slopes = slopes(sampled)
+    amplitudes = plane.new_zeros(len(tiles), *windows)
+    for _ in range(_STEPS):
+        fitted = (resample(amplitudes, size, lobes=1) * sampled).sum(0)
+        steps = slopes((picture - fitted)[None])
+        weighted = inverse_variance(steps) * pattern_slopes
+        along, energy = (
+            resample((weighted * other).sum(1), windows, spread=1.5, lobes=1)
+            for other in (steps, pattern_slopes)
+        )
+        amplitudes += along / (energy + _RIDGE)
+    return -(resample(amplitudes, full, lobes=1) * patterns).sum(0)
+
+
+def _envelope(plane: Tensor, size: tuple[int, int]) -> Tensor:
+    """The fine shape of any mark's amplitude: more in busy parts, and none on pure white or black."""
+    small = resample(plane, size, lobes=1)[None]
+    busy = soften(inverse_variance(slopes(small)).mean(1, keepdim=True))[0, 0] ** -_GROWTH
+    room = (127.5 - (small[0] - 127.5).abs()).clamp(0, 2) / 2
+    return resample(busy * room, (plane.shape[0], plane.shape[1]), lobes=1)
+
+
+def _tiles(found: Located, mark: Mark, device: torch.device) -> Tensor:
+    """(2, TILE, TILE): the payload of that word, and the pilot."""
+    pattern = pattern_for(mark.key, device)
+    signs = signs_of(Mark(mark.key, "", found.word), found.octave, device)[:CODED_BITS]
+    return torch.stack([signs @ pattern.carriers / math.sqrt(CODED_BITS), pattern.pilot]).view(2, TILE, TILE)
+
+
+def _laid(tiles: Tensor, geometry: Geometry, size: tuple[int, int]) -> Tensor:
+    """The tiles, repeated over a picture of this size."""
+    edge, side = 6, TILE * _FINE  # wrapped cells, for the filter to reach into
+    wrapped = F.pad(tiles[None], (edge,) * 4, mode="circular")[0]
+    fine = resample(wrapped, (side + 2 * edge * _FINE,) * 2).roll((-edge * _FINE,) * 2, (1, 2))
+    x, y = ((_on_tile(geometry, _grid(size, tiles.device)) * _FINE).floor().long() % side).unbind(2)
+    return fine[:, y, x]
+
+
+def _on_tile(geometry: Geometry, points: Tensor) -> Tensor:
+    """(..., 2) pixels from the picture's centre to cells of the tile, both as (x, y)."""
+    return points @ geometry.matrix.T + geometry.shift
+
+
+def _grid(size: tuple[int, ...], device: torch.device) -> Tensor:
+    """(H, W, 2): each pixel's place."""
+    y, x = (centres(count, count, device) for count in size)
+    return torch.stack(torch.meshgrid(x, y, indexing="xy"), 2)
+
+
+def _samples(size: tuple[int, int], spacing: float) -> tuple[int, int]:
+    return max(2, round(size[0] / spacing)), max(2, round(size[1] / spacing))

@@ -1,0 +1,136 @@
+"""`mark_picture` and `verify`, judged by reading copies that they never saw."""
+
+from random import Random
+
+import numpy as np
+import pytest
+import skimage.data
+import torch
+from PIL import Image, ImageDraw, ImageFont, ImageOps
+
+from grow_core import GrowError, Key, Mark, TooPlainError, make_mark, mark_picture, read_picture
+from grow_core.embed.verification import verify
+from grow_core.signal.measures import psnr
+from grow_core.signal.pixels import to_image, to_pixels
+from grow_core.stress.edits import crop, jpeg, resize
+
+KEY = Key("test", b"picture")
+A, B = make_mark(KEY, "client A"), make_mark(KEY, "Client B, of Zürich")
+COFFEE = Image.fromarray(skimage.data.coffee())
+
+
+def marked(image, mark, **options):
+    return to_image(mark_picture(to_pixels(image), mark, **options).pixels)
+
+
+def messages(image):
+    return read_picture(to_pixels(image), KEY).messages
+
+
+@pytest.fixture(scope="module")
+def first():
+    return marked(COFFEE, A, strength=1.7)
+
+
+EDITS = {
+    "80%, mirrored": lambda image: ImageOps.mirror(resize(image, 0.8)),
+    "border": lambda image: ImageOps.expand(image, 20, "white"),
+    "turned": lambda image: image.rotate(17, Image.Resampling.BICUBIC),
+    "another octave": lambda image: resize(image, 3.1),
+}
+
+
+@pytest.mark.parametrize("name", EDITS)
+def test_only_the_new_message_is_left_in_the_picture_and_its_crops(first, name):
+    second = marked(EDITS[name](first), B)
+    assert messages(jpeg(second, 75)) == [B.message]
+    assert A.message not in messages(crop(second, Random(name), 0.6, 0.6))
+    original = to_pixels(EDITS[name](COFFEE)) / 255
+    assert psnr(original, to_pixels(second) / 255) > psnr(original, to_pixels(EDITS[name](first)) / 255)
+
+
+def test_the_same_message_is_topped_up_in_place_and_moved_from_elsewhere():
+    once = marked(COFFEE, A)
+    again = mark_picture(to_pixels(once), A)
+    assert (again.replaced, again.psnr > 55) == (False, True)
+    moved = mark_picture(to_pixels(EDITS["border"](once)), A)
+    assert (moved.replaced, moved.reading.messages) == (True, [A.message])
+
+
+def test_a_message_in_part_of_the_picture_fails_verification_until_it_is_marked_again(first):
+    mixed = marked(COFFEE, B, strength=1.7)
+    mixed.paste(first.crop((0, 0, 240, 400)))
+    assert "another message of this key, “client A”" in verify(to_pixels(mixed), B).problem
+    assert A.message in messages(mixed.crop((0, 0, 240, 400)))
+    assert A.message not in messages(marked(mixed, B).crop((0, 0, 240, 400)))
+
+
+def test_verification_needs_no_ledger_and_finds_nothing_in_an_unmarked_picture():
+    elsewhere = Mark(Key("test", b"picture"), B.message, B.word)
+    assert verify(to_pixels(marked(COFFEE, B)), elsewhere).marked
+    result = verify(to_pixels(COFFEE), B)
+    assert (result.marked, result.margin, result.reading.found) == (False, 0, False)
+
+
+def test_a_mark_that_recompression_removes_has_no_margin():
+    grey = torch.full((3, 384, 384), 128 / 255)
+    whisper = grey + (mark_picture(grey, A, strength=2).pixels - grey) / 20
+    result = verify(whisper, A)
+    assert (result.reading.messages, result.marked) == ([A.message], False)
+    assert result.margin < 1
+
+
+def test_screentone_reads_after_recompression():
+    wave = np.cos(np.arange(1024) * np.pi / 2 + 0.4)
+    grey = np.array(ImageOps.fit(Image.fromarray(skimage.data.rocket()), (1024, 1024)).convert("L")) * 1.5
+    page = Image.fromarray(grey > 128 + 64 * (wave + wave[:, None])).convert("RGB")
+    assert messages(jpeg(marked(page, A), 75)) == [A.message]
+
+
+@pytest.mark.parametrize("on_white", [False, True])
+def test_a_logo_is_refused_rather_than_blotched(on_white):
+    alpha = Image.new("L", (1024, 1024))
+    ImageDraw.Draw(alpha).text((200, 400), "ADA INK", 255, ImageFont.load_default(150), stroke_width=7)
+    red, cover = Image.new("RGB", alpha.size, (220, 40, 60)), torch.from_numpy(np.array(alpha)) / 255
+    with pytest.raises(TooPlainError, match="flat colour"):
+        if on_white:
+            marked(Image.composite(red, Image.new("RGB", alpha.size, "white"), alpha), A)
+        marked(red, A, alpha=cover)
+
+
+@pytest.mark.parametrize("haze", [0, 2])
+def test_a_cut_out_reads_on_any_page_and_what_is_hidden_stays(haze):
+    alpha = Image.new("L", COFFEE.size, haze)
+    ImageDraw.Draw(alpha).ellipse((60, 0, 540, 400), 255)
+    result = marked(COFFEE, A, alpha=torch.from_numpy(np.array(alpha)) / 255)
+    for page in ("white", "black", "teal"):
+        assert messages(jpeg(Image.composite(result, Image.new("RGB", alpha.size, page), alpha), 75)) == [
+            A.message
+        ]
+    assert result.crop((0, 0, 50, 400)) == COFFEE.crop((0, 0, 50, 400))
+
+
+def test_values_beyond_black_and_white_are_kept():
+    source = to_pixels(COFFEE) / 255
+    source[:, :40, :200], source[2, -40:] = 7.5, -0.25
+    result, beyond = mark_picture(source, A), (source < 0) | (source > 1)
+    assert torch.equal(result.pixels[beyond], source[beyond])
+    assert result.psnr == pytest.approx(psnr(source, result.pixels), abs=0.01)
+    assert result.psnr > 40
+
+
+def test_half_precision_and_bytes_give_the_same_file():
+    pixels = to_pixels(COFFEE)
+    out = mark_picture(pixels, A, out=torch.empty_like(pixels)).pixels
+    truncated = (255 * mark_picture((pixels / 255).half(), A).pixels).byte()
+    assert out.dtype == torch.uint8
+    assert (truncated != out).float().mean() < 0.02
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"alpha": torch.ones(64, 64)}, {"alpha": torch.ones(400, 600).byte()}, {"out": torch.ones(3, 8, 8)}],
+)
+def test_a_wrong_alpha_or_out_is_refused(options):
+    with pytest.raises(GrowError, match="400, 600"):
+        marked(COFFEE, A, **options)
