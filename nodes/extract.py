@@ -8,18 +8,27 @@ from comfy.model_management import get_torch_device
 from comfy_api.latest import io
 from torch import Tensor
 
-from ..grow_core import GrowError, Key, Reading, read_picture
-from .images import HostVae, each_picture, rescue
+from ..grow_core import GrowError, Key, Mark, Reading
+from ..grow_core.embed.inspection import read_any, unreadable
+from ..grow_core.embed.verification import verify, verify_any
+from ..grow_core.format.payload import to_word
+from .images import HostVae, each_picture, mask_input, with_alpha
+from .notices import numbered
+from .rescue import HIDDEN, Rescuing
 from .sockets import CATEGORY, key_input
 from .store import KeyChoice, ledgers_version
 
+_BLANK = (
+    "The picture arrived blank: it is all one colour. Load Image can do that to some TIFF and 16-bit files. "
+    "Save it as a PNG with 8 bits, or check it with `grow-watermark read`."
+)
 _BLOWN_OUT = (
     "This picture is almost all pure white. Load Image can do that to a 16-bit greyscale file: "
     "if it is one, save it with 8 bits, or check it with `grow-watermark read`."
 )
 
 
-class GROWExtract(io.ComfyNode):
+class GROWExtract(Rescuing):
     @classmethod
     def define_schema(cls) -> io.Schema:
         return io.Schema(
@@ -30,25 +39,29 @@ class GROWExtract(io.ComfyNode):
             is_output_node=True,
             inputs=[
                 io.Image.Input("image", tooltip="The pictures to check."),
-                key_input("The key to look for, from GROW Key. Its message is ignored."),
+                key_input("The key to look for, from GROW Key. Its message counts only for 'require'."),
                 io.Vae.Input(
                     "vae",
                     optional=True,
-                    tooltip="Optional. The VAE that made the picture, tried if nothing reads without it.",
+                    tooltip="Not needed. With one, it is tried if nothing reads without it.",
                 ),
                 io.Boolean.Input(
                     "require",
                     default=False,
-                    tooltip="Stops with an error if a picture has no mark. Turn it on before Save Image.",
+                    tooltip="Stops with an error unless every picture is safely marked, with GROW Key's "
+                    "message if it has one. Turn it on before Save Image.",
                 ),
+                mask_input("The pictures that are passed on are then transparent too."),
             ],
             outputs=[
                 _each(io.Boolean, "found", "whether it has this key's mark."),
                 _each(io.String, "message", "the exact text, or nothing if there is none to read."),
                 _each(io.Float, "p_value", "the most that the chance of so good a match by luck can be."),
                 _each(io.String, "report", "the whole result, as JSON."),
-                io.Image.Output(display_name="image", tooltip="The pictures, unchanged."),
+                _each(io.Image, "image", "the picture itself, unchanged."),
+                io.Image.Output(display_name="batch", tooltip="All the pictures together, as they came."),
             ],
+            hidden=HIDDEN,
         )
 
     @classmethod
@@ -56,18 +69,23 @@ class GROWExtract(io.ComfyNode):
         return ledgers_version()  # the host passes no linked input here, so the key is unknown
 
     @classmethod
-    def execute(cls, image: Tensor, key: KeyChoice, require: bool, vae: Any = None) -> io.NodeOutput:
-        secret, encoder = key.load(), None if vae is None else HostVae(vae)
-        readings = [_read(pixels, secret, encoder) for pixels in each_picture(image)]
+    def execute(
+        cls, image: Tensor, key: KeyChoice, require: bool, vae: Any = None, mask: Tensor | None = None
+    ) -> io.NodeOutput:
         if require:
-            _require(readings, key.name, image)
-        reports = [reading.report() for reading in readings]
+            with cls.rescuing(image, mask):
+                readings = _require(image, mask, key)
+        else:
+            secret, encoder = key.load(), None if vae is None else HostVae(vae)
+            readings = [_read(pixels, alpha, secret, encoder) for pixels, alpha in each_picture(image, mask)]
+        reports, batch = [reading.report() for reading in readings], with_alpha(image, mask)
         return io.NodeOutput(
             [reading.found for reading in readings],
             [reading.message or "" for reading in readings],
             [reading.p_value for reading in readings],
             [json.dumps(report, ensure_ascii=False) for report in reports],
-            image,
+            list(batch.split(1)),  # a list like the others, or the host would pair each with the whole batch
+            batch,
             ui={"grow_readings": reports},
         )
 
@@ -76,18 +94,39 @@ def _each(kind: Any, name: str, tooltip: str) -> io.Output:
     return kind.Output(display_name=name, tooltip=f"For each picture: {tooltip}", is_output_list=True)
 
 
-def _read(pixels: Tensor, key: Key, vae: HostVae | None) -> Reading:
-    reading = read_picture(pixels, key, vae, device=get_torch_device())
-    if not reading.found and (pixels[:, ::8, ::8] == 1).float().mean() > 0.9:
-        return replace(reading, advice=_BLOWN_OUT)
-    return reading
+def _read(pixels: Tensor, alpha: Tensor | None, key: Key, vae: HostVae | None) -> Reading:
+    reading = read_any(pixels, key, vae, device=get_torch_device(), alpha=alpha)
+    if reading.found or unreadable(pixels):
+        return reading
+    return replace(reading, advice=_loading_fault(pixels) or reading.advice)
 
 
-def _require(readings: list[Reading], key_name: str, image: Tensor) -> None:
-    missing = [str(index + 1) for index, reading in enumerate(readings) if not reading.found]
-    if missing:
-        which = "the picture" if len(readings) == 1 else f"picture {', '.join(missing)} of {len(readings)}"
+def _loading_fault(pixels: Tensor) -> str | None:
+    if (pixels.amin((1, 2)) == pixels.amax((1, 2))).all():
+        return _BLANK
+    return _BLOWN_OUT if (pixels[:, ::8, ::8] == 1).float().mean() > 0.9 else None
+
+
+def _require(image: Tensor, mask: Tensor | None, choice: KeyChoice) -> list[Reading]:
+    """The readings, if every picture passes the check that marking makes."""
+    key, device = choice.load(), get_torch_device()
+    mark = Mark(key, choice.message, to_word(key, choice.message))
+    readings, problems = [], []
+    for index, (pixels, alpha) in enumerate(each_picture(image, mask)):
+        if not (problem := unreadable(pixels)):
+            result = (
+                verify(pixels, mark, alpha, device)
+                if mark.message
+                else verify_any(pixels, key, alpha, device)
+            )
+            readings.append(result.reading)
+            problem = result.problem
+        if problem:
+            problems.append(numbered(problem, index, len(image)))
+    if problems:
+        wanted = f"the message “{mark.message}”" if mark.message else "a mark"
         raise GrowError(
-            f"The mark of the key '{key_name}' was not found in {which}, and 'require' is on. "
-            f"Put GROW Mark Image just before this node, or turn 'require' off. {rescue(image)}"
+            f"'require' asks for {wanted} of the key '{key.name}'. {' '.join(problems)} "
+            "Put GROW Mark Image just before this node, or turn 'require' off."
         )
+    return readings

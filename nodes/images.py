@@ -1,47 +1,107 @@
-"""The host's IMAGE and VAE, as grow_core takes them."""
+"""The host's IMAGE, MASK and VAE, as grow_core takes them."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import comfy.model_management
 import comfy.utils
-import folder_paths
 import torch
-from comfy_api.latest import io, ui
+import torch.nn.functional as F
+from comfy_api.latest import io
 from torch import Tensor
 
 from ..grow_core import GrowError
+from ..grow_core.embed.strips import levels_of, strips
+
+_ASPECT_TOLERANCE = 0.02
+_DUST = 1e-3  # levels. Lifts what 1 − (1 − alpha) has left just under a whole level, which would truncate
 
 
-def each_picture(image: Tensor) -> Iterator[Tensor]:
-    """Views of a batch as (3, H, W), with the host's progress bar and its cancel button."""
-    if image.ndim != 4 or len(image) == 0:
-        raise GrowError(f"Expected a batch of pictures, not a tensor of shape {tuple(image.shape)}.")
+def mask_input(effect: str) -> io.Input:
+    tooltip = f"Optional. Load Image's MASK, which holds the picture's transparency. {effect}"
+    return io.Mask.Input("mask", optional=True, tooltip=tooltip)
+
+
+def each_picture(image: Tensor, mask: Tensor | None = None) -> Iterator[tuple[Tensor, Tensor | None]]:
+    """A batch as (3, H, W) views and their alphas, with the host's progress bar and its cancel button."""
+    check_batch(image)
     progress = comfy.utils.ProgressBar(len(image))
-    for picture in image:
+    for index, picture in enumerate(image):
         comfy.model_management.throw_exception_if_processing_interrupted()
-        planes = picture.movedim(2, 0)
-        yield planes[:3] if len(planes) >= 3 else planes[:1].expand(3, -1, -1)
+        yield colour_of(picture), _alpha_of(image, mask, index)
         progress.update(1)
 
 
-def colour_copy(image: Tensor) -> Tensor:
-    """In float32, since bfloat16 would round a mark away. Alpha is kept, and grey becomes RGB."""
-    if image.shape[-1] < 3:
-        image = torch.cat([image[..., :1], image[..., :1], image], -1)
-    return image.to(torch.float32, copy=True)
+def check_batch(image: Tensor) -> None:
+    if image.ndim != 4 or len(image) == 0:
+        raise GrowError(f"Expected a batch of pictures, not a tensor of shape {tuple(image.shape)}.")
 
 
-def rescue(image: Tensor) -> str:
-    """Saves pictures that an error is about to keep from Save Image, and says where they are."""
-    files = ui.ImageSaveHelper.save_images(
-        colour_copy(image).nan_to_num_(), "GROW_unchecked", io.FolderType.temp, None, compress_level=1
-    )
-    first = Path(folder_paths.get_temp_directory(), files[0].filename)
-    others = " and the files after it" if len(files) > 1 else ""
-    return f"Until ComfyUI restarts, what reached this node is kept as {first}{others}."
+def colour_of(picture: Tensor) -> Tensor:
+    """(H, W, C) as a (3, H, W) view."""
+    planes = picture.movedim(2, 0)
+    return planes[:3] if len(planes) >= 3 else planes[:1].expand(3, -1, -1)
+
+
+def empty_copy(image: Tensor, mask: Tensor | None) -> Tensor:
+    """A batch with the same alpha, and colour yet to be filled. In float32: bfloat16 would lose a mark."""
+    check_batch(image)
+    transparent = image.shape[3] in (2, 4) or _hides(mask)
+    copy = image.new_empty((*image.shape[:3], 3 + transparent), dtype=torch.float32)
+    for index, picture in enumerate(copy if transparent else ()):
+        picture[..., 3] = _alpha_of(image, mask, index)
+    return copy
+
+
+def with_alpha(image: Tensor, mask: Tensor | None) -> Tensor:
+    """The batch itself, unless a mask has transparency to add to it."""
+    if not _hides(mask):
+        return image
+    copy = empty_copy(image, mask)
+    for picture, place in zip(image, copy, strict=True):
+        _widen(colour_of(picture), colour_of(place))
+    return copy
+
+
+def _hides(mask: Tensor | None) -> bool:
+    """Load Image gives an opaque file a mask of zeros, of 64×64 whatever the picture's size."""
+    return mask is not None and bool(mask.any())
+
+
+def _alpha_of(image: Tensor, mask: Tensor | None, index: int) -> Tensor | None:
+    """(H, W) in float32."""
+    own = None
+    if image.shape[3] in (2, 4):
+        own = image[index, ..., -1]
+        own = own if own.dtype == torch.float32 else _widen(own, torch.empty_like(own, dtype=torch.float32))
+    if mask is None or not _hides(mask):
+        return own
+    alpha = _from_mask(mask.reshape(-1, *mask.shape[-2:]), image, index)
+    return alpha if own is None else alpha.minimum(own)
+
+
+def _from_mask(masks: Tensor, image: Tensor, index: int) -> Tensor:
+    """A MASK is 1 where the picture is transparent. It may be from before an upscale."""
+    (count, rows, columns), (height, width) = masks.shape, image.shape[1:3]
+    if count not in (1, len(image)) or abs(columns * height / (rows * width) - 1) > _ASPECT_TOLERANCE:
+        raise GrowError(
+            f"'mask' holds {count} of {columns}×{rows}, which does not fit {len(image)} of {width}×{height} "
+            "in 'image'. Give it the mask of these pictures, or disconnect it."
+        )
+    levels = levels_of(masks[index % count].to(image.device))
+    if (rows, columns) != (height, width):
+        levels = F.interpolate(levels[None, None], (height, width), mode="bilinear", antialias=True)[0, 0]
+    alpha = levels.neg_().add_(255 + _DUST).div_(255).clamp_(max=1)
+    return F.threshold(alpha, 2 * _DUST / 255, 0, inplace=True)
+
+
+def _widen(planes: Tensor, out: Tensor) -> Tensor:
+    """Copies to float32, so that Save Image writes the same levels from it."""
+    for rows in strips(planes):
+        part = planes[..., rows, :]
+        out[..., rows, :] = (levels_of(part) / 255).where((part >= 0) & (part <= 1), part)
+    return out
 
 
 @dataclass(frozen=True)

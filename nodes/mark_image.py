@@ -8,13 +8,14 @@ from torch import Tensor
 
 from ..grow_core import GrowError, Mark, mark_picture, read_through_vae
 from ..grow_core.embed.picture import check_markable
-from .images import HostVae, colour_copy, each_picture, rescue
+from .images import HostVae, colour_of, each_picture, empty_copy, mask_input, with_alpha
 from .notices import OFF, Notice, Status, marked, numbered
+from .rescue import HIDDEN, Rescuing
 from .sockets import CATEGORY, key_input, strength_input
 from .store import KeyChoice
 
 
-class GROWMarkImage(io.ComfyNode):
+class GROWMarkImage(Rescuing):
     @classmethod
     def define_schema(cls) -> io.Schema:
         return io.Schema(
@@ -27,38 +28,44 @@ class GROWMarkImage(io.ComfyNode):
                 io.Vae.Input(
                     "vae",
                     optional=True,
-                    tooltip="Optional. Marking needs none; with one, the mark is also read back through it.",
+                    tooltip="Not needed. With one, the node also says whether the mark reads through it.",
                 ),
                 key_input(),
                 strength_input("0 passes the pictures on unmarked."),
+                mask_input("The result is then transparent too."),
             ],
             outputs=[io.Image.Output(tooltip="The marked pictures.")],
+            hidden=HIDDEN,
         )
 
     @classmethod
-    def execute(cls, image: Tensor, key: KeyChoice, strength: float, vae: Any = None) -> io.NodeOutput:
-        with Status() as status:
+    def execute(
+        cls, image: Tensor, key: KeyChoice, strength: float, vae: Any = None, mask: Tensor | None = None
+    ) -> io.NodeOutput:
+        with Status() as status, cls.rescuing(image, mask):
             if strength == 0:
                 status.say(OFF)
-                return io.NodeOutput(image, ui=status.ui)
-            result = colour_copy(image)
-            for index, pixels in enumerate(each_picture(result)):
+                return io.NodeOutput(with_alpha(image, mask), ui=status.ui)
+            result = empty_copy(image, mask)
+            for index, (pixels, _) in enumerate(each_picture(image)):
                 try:
                     check_markable(pixels, strength)
-                    notice = _mark_in_place(pixels, key.mark(status.say), strength, vae)
+                    notice = _mark_into(result[index], pixels, key.mark(status.say), strength, vae)
                 except GrowError as error:
-                    raise type(error)(f"{numbered(str(error), index, len(image))} {rescue(image)}") from None
+                    raise type(error)(numbered(str(error), index, len(image))) from None
                 status.say(Notice(notice.level, numbered(notice.text, index, len(image))))
             return io.NodeOutput(result, ui=status.ui)
 
 
-def _mark_in_place(pixels: Tensor, mark: Mark, strength: float, vae: Any) -> Notice:
-    device = get_torch_device()
-    result = mark_picture(pixels, mark, strength, device)
-    pixels.copy_(result.pixels)
+def _mark_into(picture: Tensor, pixels: Tensor, mark: Mark, strength: float, vae: Any) -> Notice:
+    """`picture` is (H, W, C), and has its alpha already."""
+    device, alpha = get_torch_device(), picture[..., 3] if picture.shape[2] == 4 else None
+    result = mark_picture(pixels, mark, strength, device, alpha, out=colour_of(picture))
     text = f"{marked(result.margin)} PSNR {result.psnr:.1f} dB."
+    if result.replaced:
+        text += " An earlier mark of this key was taken out."
     if vae is None:
         return Notice("ok", text)
-    if mark.message in read_through_vae(pixels, mark.key, HostVae(vae), device=device).messages:
+    if mark.message in read_through_vae(result.pixels, mark.key, HostVae(vae), device=device).messages:
         return Notice("ok", f"{text} It also reads through the VAE.")
     return Notice("info", f"{text} It reads from the pixels, but not through this VAE.")

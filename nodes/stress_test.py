@@ -14,8 +14,18 @@ from ..grow_core import GrowError
 from ..grow_core.signal.pixels import to_pixels
 from ..grow_core.stress.contact_sheet import contact_sheet, fidelity, summary
 from ..grow_core.stress.edits import SUITES
-from ..grow_core.stress.trials import ALL, READ, Comparison, Trial, compare, edits_in, stress
-from .images import HostVae, each_picture
+from ..grow_core.stress.trials import (
+    ALL,
+    READ,
+    UNTESTED,
+    Comparison,
+    Trial,
+    compare,
+    edits_in,
+    stress,
+    untested,
+)
+from .images import HostVae, each_picture, mask_input
 from .notices import Notice, Severity, Status, numbered
 from .sockets import CATEGORY, key_input
 from .store import KeyChoice, ledgers_version
@@ -50,7 +60,8 @@ class GROWStressTest(io.ComfyNode):
                     optional=True,
                     tooltip="Optional. The same pictures unmarked. Adds PSNR and the amplified difference.",
                 ),
-                io.Vae.Input("vae", optional=True, tooltip="Optional. Tried if nothing reads without it."),
+                io.Vae.Input("vae", optional=True, tooltip="Not needed. Tried if nothing reads without it."),
+                mask_input("The picture is then tested on a white page."),
             ],
             outputs=[
                 io.Image.Output(display_name="sheet", tooltip="A labelled contact sheet for each picture."),
@@ -75,21 +86,31 @@ class GROWStressTest(io.ComfyNode):
         blind: bool,
         original: Tensor | None = None,
         vae: Any = None,
+        mask: Tensor | None = None,
     ) -> io.NodeOutput:
         secret, edits, encoder = key.load(), edits_in(suite), None if vae is None else HostVae(vae)
-        pictures = list(each_picture(image))
-        comparisons = _comparisons(original, pictures)
+        pictures = list(each_picture(image, mask))
+        comparisons = _comparisons(original, [pixels for pixels, _ in pictures])
         progress = ProgressBar(len(pictures) * len(edits))
-        sheets, reports = [], []
+        sheets, reports, device = [], [], get_torch_device()
         with Status() as status:
-            for index, (pixels, comparison) in enumerate(zip(pictures, comparisons, strict=True)):
-                trials = _run(stress(pixels, secret, edits, encoder, blind, get_torch_device()), progress)
+            for index, ((pixels, alpha), comparison) in enumerate(zip(pictures, comparisons, strict=True)):
+                try:
+                    trials = _run(stress(pixels, secret, edits, encoder, blind, device, alpha), progress)
+                except GrowError as error:
+                    trials = untested(pixels, edits, str(error))
                 sheets.append(to_pixels(contact_sheet(trials, comparison)).movedim(0, 2) / 255)
                 reports.append(json.dumps([trial.report() for trial in trials], ensure_ascii=False))
-                level: Severity = "ok" if all(trial.result == READ for trial in trials) else "info"
-                text = f"{summary(trials)}." + (f" {fidelity(comparison)}." if comparison else "")
+                level, text = _outcome(trials, comparison)
                 status.say(Notice(level, numbered(text, index, len(pictures))))
             return io.NodeOutput(torch.stack(sheets), reports, ui=status.ui)
+
+
+def _outcome(trials: list[Trial], comparison: Comparison | None) -> tuple[Severity, str]:
+    if trials[0].result == UNTESTED:
+        return "warning", f"Not tested. {trials[0].reading.advice}"
+    text = f"{summary(trials)}." + (f" {fidelity(comparison)}." if comparison else "")
+    return "ok" if all(trial.result == READ for trial in trials) else "info", text
 
 
 def _comparisons(original: Tensor | None, pictures: list[Tensor]) -> list[Comparison | None]:
@@ -99,7 +120,9 @@ def _comparisons(original: Tensor | None, pictures: list[Tensor]) -> list[Compar
         raise GrowError(
             f"'image' holds {len(pictures)} pictures and 'original' {len(original)}. Give one for each."
         )
-    return [compare(*pair) for pair in zip(each_picture(original), pictures, strict=True)]
+    return [
+        compare(before, after) for (before, _), after in zip(each_picture(original), pictures, strict=True)
+    ]
 
 
 def _run(trials: Iterable[Trial], progress: ProgressBar) -> list[Trial]:

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
-from .trials import GAIN, LOST, MARK_ONLY, READ, Comparison, Trial
+from .trials import GAIN, LOST, MARK_ONLY, READ, UNTESTED, Comparison, Trial
 
 _TILE, _CAPTION, _GAP, _HEADING = 280, 64, 20, 60
 _GROUND, _PANEL, _INK, _QUIET = "#18191c", "#26282d", "#f1f2f4", "#a4a9b3"
-_COLOURS = {READ: "#5fd08a", MARK_ONLY: "#f0b84c", LOST: "#f47b73"}
+_COLOURS = {READ: "#5fd08a", MARK_ONLY: "#f0b84c", LOST: "#f47b73", UNTESTED: _QUIET}
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,8 @@ class _Tile:
 
 def summary(trials: Sequence[Trial]) -> str:
     results = [trial.result for trial in trials]
+    if UNTESTED in results:
+        return "Not tested: no mark was found before any edit"
     text = f"The message survived {results.count(READ)} of {len(results)} edits"
     return f"{text}, and the mark alone {results.count(MARK_ONLY)} more" if MARK_ONLY in results else text
 

@@ -2,15 +2,17 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from math import ceil
 from random import Random
 from typing import Any
 
 import torch
-from PIL import Image, ImageOps
+from PIL import Image
 from torch import Tensor
 
-from ..detect.pipeline import read_picture
 from ..detect.result import Reading
+from ..embed.copies import checked_alpha, flattened
+from ..embed.inspection import read_any, unreadable
 from ..errors import GrowError
 from ..signal.measures import psnr
 from ..signal.pixels import to_image, to_pixels
@@ -18,7 +20,7 @@ from ..store.key import Key
 from ..vae import Vae
 from .edits import SUITES, Edit
 
-READ, MARK_ONLY, LOST = "message read", "mark only", "lost"
+READ, MARK_ONLY, LOST, UNTESTED = "message read", "mark only", "lost", "not tested"
 ALL = "all"
 GAIN = 10  # of the amplified difference
 PREVIEW = 512  # pictures are kept no larger, since a suite of large ones would fill the memory
@@ -29,7 +31,7 @@ class Trial:
     edit: str
     preview: Image.Image
     reading: Reading
-    result: str  # READ, MARK_ONLY or LOST
+    result: str  # READ, MARK_ONLY, LOST or UNTESTED
 
     def report(self) -> dict[str, Any]:
         return {"edit": self.edit, "result": self.result, "p_value": self.reading.p_value}
@@ -59,9 +61,17 @@ def stress(
     vae: Vae | None = None,
     blind: bool = False,
     device: torch.device | None = None,
+    alpha: Tensor | None = None,
 ) -> Iterator[Trial]:
-    """Edit and read, one trial at a time. `pixels` is (3, H, W), and must hold a mark of `key`."""
-    unedited = read_picture(pixels, key, vae, device=device)
+    """Edit and read, one trial at a time. `pixels` is (3, H, W), and must hold a mark of `key`.
+
+    With `alpha`, the picture is tested on a white page.
+    """
+    if reason := unreadable(pixels):
+        raise GrowError(reason)
+    if (alpha := checked_alpha(alpha, pixels)) is not None:
+        pixels = flattened(pixels, alpha)
+    unedited = read_any(pixels, key, vae, device=device)
     if not unedited.found:
         raise GrowError(
             f"Even unedited, this picture shows no mark of the key '{key.name}', so there is nothing to "
@@ -70,8 +80,14 @@ def stress(
     image = to_image(pixels)
     for name, edit in edits.items():
         edited = edit(image, Random(name))  # the same crop on every run, and in every suite
-        reading = read_picture(to_pixels(edited), key, vae, blind, device)
+        reading = read_any(to_pixels(edited), key, vae, blind, device)
         yield Trial(name, _preview(edited), reading, _result(reading, unedited))
+
+
+def untested(pixels: Tensor, edits: Mapping[str, Edit], reason: str) -> list[Trial]:
+    """Stands in for a picture that `stress` refused, so that a batch keeps one result for each."""
+    preview, reading = _preview(to_image(pixels)), Reading(p_value=1.0, matches=(), advice=reason)
+    return [Trial(name, preview, reading, UNTESTED) for name in edits]
 
 
 def compare(original: Tensor, marked: Tensor) -> Comparison:
@@ -89,7 +105,8 @@ def compare(original: Tensor, marked: Tensor) -> Comparison:
 
 
 def _preview(image: Image.Image) -> Image.Image:
-    return ImageOps.contain(image, (PREVIEW, PREVIEW), Image.Resampling.LANCZOS)
+    scale = PREVIEW / max(image.size)
+    return image.resize((ceil(image.width * scale), ceil(image.height * scale)), Image.Resampling.LANCZOS)
 
 
 def _result(reading: Reading, unedited: Reading) -> str:

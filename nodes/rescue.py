@@ -1,0 +1,94 @@
+"""Keeps the pictures that an error is about to keep from Save Image."""
+
+import logging
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import folder_paths
+import torch
+from comfy_api.latest import io, ui
+from comfy_execution.utils import get_executing_context
+from torch import Tensor
+
+from ..grow_core import GrowError
+from .images import with_alpha
+
+FOLDER, PREFIX = "GROW_rescued", "NOT_MARKED"
+HIDDEN = [io.Hidden.prompt, io.Hidden.extra_pnginfo]  # so that a rescued file has its workflow and seed
+
+# Each batch of the list that the running node is given, with its mask. The host owns the tensors.
+_arrivals: list[tuple[weakref.ref[Tensor], weakref.ref[Tensor] | None]] = []
+
+
+class Rescuing(io.ComfyNode):
+    """A node that takes `image` and `mask`, and can stop a graph. Its schema asks for HIDDEN."""
+
+    @classmethod
+    def check_lazy_status(
+        cls, image: Tensor | None = None, mask: Tensor | None = None, **_: Any
+    ) -> list[str]:
+        """The host calls this for every item of a list, before it calls `execute` for the first."""
+        if not _list_index():
+            _arrivals.clear()
+        if image is not None:
+            _arrivals.append((weakref.ref(image), None if mask is None else weakref.ref(mask)))
+        return []
+
+    @classmethod
+    @contextmanager
+    def rescuing(cls, image: Tensor, mask: Tensor | None) -> Iterator[None]:
+        try:
+            yield
+        except GrowError as error:
+            batches = _whole_list(image, mask)
+            item = f"Item {_list_index() + 1} of the list. " if len(batches) > 1 else ""
+            raise type(error)(f"{item}{error} {_rescue(batches, cls)}".strip()) from None
+        except (OSError, RuntimeError, MemoryError):
+            logging.warning("GROW: %s", _rescue(_whole_list(image, mask), cls))
+            raise
+
+
+def _list_index() -> int:
+    context = get_executing_context()
+    return (context and context.list_index) or 0
+
+
+def _whole_list(image: Tensor, mask: Tensor | None) -> list[tuple[Tensor, Tensor | None]]:
+    """Each batch once: the host repeats one to match a longer list of keys."""
+    alive = [
+        (batch, None if cover is None else cover())
+        for ref, cover in _arrivals
+        if (batch := ref()) is not None
+    ]
+    batches = {id(batch): (batch, cover) for batch, cover in alive}
+    return list(batches.values()) if id(image) in batches else [(image, mask)]
+
+
+def _rescue(batches: list[tuple[Tensor, Tensor | None]], node: type[io.ComfyNode]) -> str:
+    """Says where the pictures are."""
+    try:
+        names = [name for image, mask in batches if image.ndim == 4 for name in _save(image, mask, node)]
+    except OSError as error:
+        return f"The pictures that reached this node could not be kept: {error}"
+    if not names:
+        return ""
+    first = Path(folder_paths.get_output_directory(), FOLDER, names[0])
+    others = f" and the {len(names) - 1} after it" if len(names) > 1 else ""
+    return f"What reached this node is kept as {first}{others}."
+
+
+def _save(image: Tensor, mask: Tensor | None, node: type[io.ComfyNode]) -> Iterator[str]:
+    try:
+        image = with_alpha(image, mask)
+    except GrowError:
+        logging.warning("GROW: the mask does not fit, so the pictures are kept without it.")
+    for picture in image:
+        plain = picture.nan_to_num().squeeze(2)
+        plain = plain if plain.dtype != torch.bfloat16 else plain.float()  # numpy has no such type
+        (saved,) = ui.ImageSaveHelper.save_images(
+            plain[None], f"{FOLDER}/{PREFIX}", io.FolderType.output, node
+        )
+        yield saved.filename
