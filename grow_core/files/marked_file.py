@@ -51,9 +51,9 @@ def encode_marked(
 ) -> MarkedFile:
     """Marks, encodes as Pillow's format `kind`, and verifies, all in memory."""
     check_encodable(picture, kind)
-    marked = mark_picture(picture.pixels, mark, strength, device, picture.opacity)
+    marked = mark_picture(picture.pixels, mark, strength, device, picture.opacity, _like(picture.pixels))
     samples, psnr, margin = to_samples(picture, marked.pixels, kind), marked.psnr, marked.margin
-    del marked  # as floats, the largest thing held
+    del marked  # a whole picture, which the samples now stand for
 
     for encoded in compact_encodings(picture, samples, kind):
         result = _verify(encoded, picture.path, mark, device)
@@ -69,6 +69,11 @@ def encode_marked(
     if vae is not None:
         _check_through_vae(_decoded(encoded, picture.path), mark, vae)
     return MarkedFile(psnr, encoded.notes, result.margin, encoded.data)
+
+
+def _like(pixels: torch.Tensor) -> torch.Tensor:
+    """Bytes stay bytes, at a quarter of the memory of floats."""
+    return torch.empty_like(pixels, dtype=torch.float32 if pixels.is_floating_point() else torch.uint8)
 
 
 def _decoded(encoded: Encoded, path: Path) -> Picture:
