@@ -8,7 +8,7 @@ from torch import Tensor
 from ..errors import GrowError
 from ..format.constants import CELL
 from .copies import shrink_factor
-from .strips import Enlarged, levels_of, store, strips
+from .strips import Enlarged, Interpolated, levels_of, store, strips
 
 _FAINTEST = 0.3  # of the highest alpha. Fainter parts, such as a matte's haze, count as hidden
 
@@ -24,7 +24,7 @@ class Canvas:
         self.source, self.alpha, self.size = source, alpha, (source.shape[1], source.shape[2])
         self.out = torch.empty_like(source, dtype=torch.float32) if out is None else out
         self.faintest = 0 if alpha is None else _FAINTEST * float(alpha.amax())
-        self.erasure = None if erasure is None else Enlarged(erasure, self.size, shrink_factor(source))
+        self.erasure = None if erasure is None else Interpolated(erasure, self.size[1], shrink_factor(source))
 
     def for_writer(self) -> Tensor:
         """The picture without its earlier marks, and with noise where it is hidden: that draws no mark."""

@@ -48,14 +48,15 @@ def shrink_factor(pixels: Tensor) -> int:
 
 def shrunk(pixels: Tensor, alpha: Tensor | None = None, page: float = PAGES["white"]) -> Tensor:
     """(3, h, w) from 0 to 1, at the size where a cell has 8 pixels. That is at most 2 megapixels."""
-    factor, parts = shrink_factor(pixels), []
-    whole = pixels[:, : pixels.shape[1] // factor * factor]
-    for rows in strips(whole):
-        levels = levels_of(whole[:, rows])
+    factor = shrink_factor(pixels)
+    out = pixels.new_empty((3, pixels.shape[1] // factor, pixels.shape[2] // factor), dtype=torch.float32)
+    for rows in strips(pixels[:, : out.shape[1] * factor]):
+        levels = levels_of(pixels[:, rows])
         if alpha is not None:
             levels = _on_page(levels, alpha[rows], page)
-        parts.append(F.avg_pool2d(levels[None], factor)[0] if factor > 1 else levels)
-    return torch.cat(parts, 1).div_(255)
+        place = out[:, rows.start // factor : rows.stop // factor]
+        place.copy_(F.avg_pool2d(levels[None], factor)[0] if factor > 1 else levels)
+    return out.div_(255)
 
 
 def views_of(pixels: Tensor, alpha: Tensor | None) -> Iterator[Tensor]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from ..format.constants import OCTAVES
@@ -38,12 +39,25 @@ def store(levels: Tensor, out: Tensor) -> None:
 
 
 class Enlarged:
-    """An (h, w) map resampled to `size`, with `spacing` pixels to a sample. Index it by a strip."""
+    """An (h, w) map of cells resampled to `size`, with `cell` pixels to each. Index it by a strip."""
 
-    def __init__(self, plane: Tensor, size: tuple[int, int], spacing: int) -> None:
-        self.plane, self.width, self.step = plane, size[1], 1 / spacing
-        if spacing > 1:  # only the rows, for now: each column is a picture one sample wide
-            self.plane = resample(plane.T[:, :, None], (size[0], 1), self.step)[:, :, 0].T.contiguous()
+    def __init__(self, cells: Tensor, size: tuple[int, int], cell: int) -> None:
+        self.width, self.step = size[1], 1 / cell
+        # Only the rows, for now: each column is a picture one sample wide.
+        self.tall = resample(cells.T[:, :, None], (size[0], 1), self.step)[:, :, 0].T.contiguous()
 
     def __getitem__(self, rows: slice) -> Tensor:
-        return resample(self.plane[rows, None], (1, self.width), self.step)[:, 0]
+        return resample(self.tall[rows, None], (1, self.width), self.step)[:, 0]
+
+
+class Interpolated:
+    """The same for a map that is smooth already, and too large for `resample`'s matrices."""
+
+    def __init__(self, plane: Tensor, width: int, factor: int) -> None:
+        self.padded = F.pad(plane[None, None], (1, 2, 1, 2), mode="replicate")
+        self.width, self.factor = width, factor
+
+    def __getitem__(self, rows: slice) -> Tensor:
+        part = self.padded[:, :, rows.start // self.factor : rows.stop // self.factor + 3]
+        large = F.interpolate(part, scale_factor=self.factor, mode="bilinear")[0, 0]
+        return large[self.factor :, self.factor :][: rows.stop - rows.start, : self.width]
