@@ -20,6 +20,7 @@ from .mark import Mark
 
 READABLE = 7.0  # the z-score from which a known message reads
 DEPENDABLE = 9.0  # the least at which a picture is called marked
+_CROP = 0.45  # of each side
 
 ABSENT = "The mark was not found in the picture."
 FAINT = "The mark is too faint to rely on: it would not last through being posted."
@@ -59,11 +60,20 @@ def verify_any(
 def alone_in_crops(
     result: Verification, pixels: Tensor, mark: Mark, alpha: Tensor | None, device: torch.device
 ) -> Verification:
-    """Completes `survival` as `verify` does, and also searches each corner afresh."""
+    """Completes `survival` as `verify` does, and also reads nine crops, which owes nothing to `locate`."""
     views = list(views_of(pixels, alpha))
-    height, width = (max(MIN_SIDE, size * 3 // 5) for size in views[0].shape[1:])
-    ends = product((slice(height), slice(-height, None)), (slice(width), slice(-width, None)))
-    return _alone(result, views + [views[-1][:, rows, columns] for rows, columns in ends], mark, device)
+    for rows, columns in product(*map(_thirds, views[-1].shape[1:])):
+        others = set(read_picture(views[-1][:, rows, columns], mark.key, device=device).messages) - {
+            mark.message
+        }
+        if others:
+            return replace(result, problem=_another(min(others)))
+    return _alone(result, views, mark, device)
+
+
+def _thirds(size: int) -> list[slice]:
+    length = max(MIN_SIDE, round(_CROP * size))
+    return [slice(start, start + length) for start in (0, (size - length) // 2, size - length)]
 
 
 def survival(
@@ -110,5 +120,9 @@ def _alone(
     if word is None:
         return result
     entry = mark.key.ledger.find(word)  # a word outside the ledger may be a guess, so it is not named
-    named = "" if entry is None else f", “{entry.text}”" if entry.text else ", the empty one"
-    return replace(result, problem=f"The picture carries another message of this key{named}.")
+    return replace(result, problem=_another(None if entry is None else entry.text))
+
+
+def _another(message: str | None) -> str:
+    named = "" if message is None else f", “{message}”" if message else ", the empty one"
+    return f"The picture carries another message of this key{named}."
