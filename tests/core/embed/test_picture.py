@@ -65,6 +65,18 @@ def test_a_message_in_part_of_the_picture_fails_verification_until_it_is_marked_
     assert A.message not in messages(marked(mixed, B).crop((0, 0, 240, 400)))
 
 
+def test_a_small_inset_never_keeps_its_message(first):
+    """Its grid is found inexactly, so erasing may fail. It must then be refused."""
+    scene = Image.fromarray(skimage.data.rocket()).resize((800, 600))
+    scene.paste(resize(first, 0.5), (10, 20))
+    assert messages(scene) == [A.message]
+    try:
+        assert A.message not in messages(marked(scene, B).crop((10, 20, 310, 220)))
+    except GrowError as error:
+        refusal = str(error)
+        assert "“client A”. It could not be taken out" in refusal
+
+
 def test_verification_needs_no_ledger_and_finds_nothing_in_an_unmarked_picture():
     elsewhere = Mark(Key("test", b"picture"), B.message, B.word)
     assert verify(to_pixels(marked(COFFEE, B)), elsewhere).marked
