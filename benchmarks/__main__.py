@@ -20,12 +20,13 @@ from .parts import (
     memory,
     readers,
     robustness,
+    scenes,
     speed,
 )
 from .report import write_report
 from .settings import SETTINGS
 
-_SHARED = (robustness, baselines, readers, large, calibration, attacks, ablation, figures)
+_SHARED = (robustness, scenes, baselines, readers, large, calibration, attacks, ablation, figures)
 _ALONE = (speed, memory, generation)  # each has a fresh process, and every core
 PARTS = {part.__name__.rpartition(".")[2]: part for part in _SHARED + _ALONE}
 

@@ -2,95 +2,113 @@
 
 import math
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Sequence
 from pathlib import Path
+from random import Random
 
 import numpy as np
 import torch
-from PIL import Image
+from PIL import ImageOps
 from scipy.stats import binom
 from torch import Tensor
 
 from grow_core import Key, read_picture
-from grow_core.detect.demodulation import demodulate, plain_score
-from grow_core.detect.significance import THRESHOLD, judge, log_tail
-from grow_core.detect.synchronisation import Synchroniser
-from grow_core.detect.through_vae import read_through
-from grow_core.format.code import Floats, encode
-from grow_core.format.constants import CELL
-from grow_core.format.pattern import Pattern, pattern_for
-from grow_core.signal.frame import Frame, frame_of
-from grow_core.signal.geometry import Geometry
+from grow_core.detect.demodulation import Alignment
+from grow_core.detect.pilot import pilot_for
+from grow_core.detect.scores import Scores
+from grow_core.detect.search import Search
+from grow_core.detect.significance import THRESHOLD, judge, log_tail, signed
 from grow_core.signal.pixels import to_image, to_pixels
+from grow_core.stress.scenes import SCENES, staged
 
-from ..jobs import Job, Plan, Row, where
-from ..marking import LEDGER, decoded, finished, guided, latent_of, mark_for, secret_for, to_bytes
+from ..decoy import Decoy
+from ..jobs import Job, Plan, Row
+from ..marking import LEDGER, finished, mark_for, secret_for, to_bytes
 from ..settings import SETTINGS
 from ..tables import MISS, table
+from .scenes import megapixel, neighbours
 
 ALPHAS = (0.1, 0.01, 0.001, 0.0001, THRESHOLD)
 BATCHES = 25
-KEYS = 20  # in a batch
-SCRAMBLES = 100  # for each key and each of two readers
+KEYS = 40  # in a batch
+SCRAMBLES = 100  # for each key
 SEARCH_EVERY = 10
 READS = 14  # in a batch, of each of six kinds
+SCENE_BATCHES = 144  # each has every scene once
+DECOY_BATCHES = 16
 SIDE = 256
 PATTERNS = ("flat", "striped", "halftone", "checked")
-_CPU = torch.device("cpu")
 
 
 def jobs(plan: Plan) -> list[Job]:
     pictures = plan.some()
+
+    def batches(count: int) -> list[tuple[int, Path]]:
+        return [(batch, pictures[batch % len(pictures)]) for batch in range(count)[: plan.limit]]
+
     return [
-        Job(task, vae="sd15", picture=pictures[batch % len(pictures)], batch=batch)
-        for task in (wrong_keys, full_reads)
-        for batch in range(BATCHES)[: plan.limit]
+        *(
+            Job(task, picture=picture, others=neighbours(plan, picture), batch=batch)
+            for task, count in ((decoy_scenes, DECOY_BATCHES), (unmarked_scenes, SCENE_BATCHES))
+            for batch, picture in batches(count)
+        ),
+        *(
+            Job(task, picture=picture, batch=batch)
+            for task in (wrong_keys, full_reads)
+            for batch, picture in batches(BATCHES)
+        ),
     ]
 
 
-@dataclass(frozen=True)
-class _Encoded:
-    """A VAE that already has its answer."""
-
-    latent: Tensor
-
-    def encode(self, pixels: Tensor) -> Tensor:
-        return self.latent
-
-
-def wrong_keys(vae: str, picture: Path, batch: int) -> Row:
-    mark = mark_for(picture.name)
-    latent, *_ = guided(vae, "sampler", latent_of(vae, picture), mark)
-    frame, known = frame_of(decoded(vae, latent), _CPU), mark.key.ledger.words()
-    codeword = encode(np.array([mark.word], np.uint64))[0]
-    rng = np.random.default_rng(batch)
+def wrong_keys(picture: Path, batch: int) -> Row:
+    mark, pixels = mark_for(picture.name), SETTINGS["sd15"].load(picture)
+    pair = finished(pixels, mark)
+    scores = Scores(pair.marked if pair else pixels, pixels.device)
+    search, known, rng = (
+        Search(scores, None, lambda: None),
+        mark.key.ledger.words(),
+        np.random.default_rng(batch),
+    )
     found = defaultdict(list)
     for index in range(KEYS):
-        pattern = pattern_for(Key("wrong", secret_for(f"wrong/{batch}/{index}")), _CPU)
-        for soft in _soft_values(frame, latent, pattern):
-            scrambles = rng.choice(np.array([-1, 1], np.float32), (SCRAMBLES, *pattern.signs.shape))
-            scrambles[0] = pattern.signs.numpy()
-            for turn, signs in enumerate(scrambles):
-                found["Verdict"].append(judge(soft, signs, known, turn % SEARCH_EVERY == 0).p_value)
-                found["One attempt's bound"].append(
-                    math.exp(log_tail(soft, float(soft * signs[0] @ codeword)))
-                )
+        pilot = pilot_for(Key("wrong", secret_for(f"wrong/{batch}/{index}")))
+        geometry = search.native(pilot)
+        soft = Alignment(scores.at(geometry, scores.box), geometry).demodulate(pilot.pattern)
+        soft /= np.linalg.norm(soft)
+        scrambles = rng.choice(np.array([-1, 1], np.float32), (SCRAMBLES, *pilot.pattern.signs.shape))
+        scrambles[0] = pilot.pattern.signs.numpy()
+        for turn, signs in enumerate(scrambles):
+            found["One attempt"].append(judge(soft, signs, known, turn % SEARCH_EVERY == 0).p_value)
+            found["One word's bound"].append(
+                math.exp(log_tail(soft, float(soft @ signed(mark.word, signs[0]))))
+            )
     return _tallies(found)
 
 
-def _soft_values(frame: Frame, latent: Tensor, pattern: Pattern) -> list[Floats]:
-    """Of unit norm: from the latent, and from the picture at the shift that this key's pilot likes best."""
-    corner = Geometry(torch.eye(2) / CELL, torch.tensor([frame.width, frame.height]) / (2 * CELL), 0.0)
-    geometry = Synchroniser(frame, pattern).at_cell(CELL)[0]
-    softs = (
-        read_through(_Encoded(latent), frame, corner, pattern),
-        demodulate(plain_score(frame, CELL / 2), frame, geometry, pattern),
+def unmarked_scenes(picture: Path, others: Sequence[Path], batch: int) -> Row:
+    image, around = megapixel(picture), [megapixel(other) for other in others]
+    key, rng = mark_for(f"scenes/{batch}").key, Random(batch)
+    scenes = (staged(scene, image, rng, around).image for scene in SCENES.values())
+    return _tallies({"Unmarked scenes": [read_picture(to_pixels(scene), key).p_value for scene in scenes]})
+
+
+def decoy_scenes(picture: Path, others: Sequence[Path], batch: int) -> Row:
+    mark, rng = mark_for(f"decoy/{batch}"), Random(-batch)
+    pair = finished(to_pixels(megapixel(picture)), mark)
+    image, around = (
+        to_image(pair.marked) if pair else megapixel(picture),
+        [megapixel(other) for other in others],
     )
-    return [soft / np.linalg.norm(soft) for soft in softs]
+    found = []
+    for name, scene in SCENES.items():
+        decoy = Decoy(secret_for(f"decoy/{batch}"), name)
+        decoy.ledger.merge(mark.key.ledger.dump())
+        found.append(read_picture(to_pixels(staged(scene, image, rng, around).image), decoy).p_value)
+    return _tallies({"Marked scenes, decoy key": found})
 
 
-def full_reads(vae: str, picture: Path, batch: int) -> Row:
-    pixels = to_pixels(to_image(SETTINGS[vae].load(picture)).resize((384, 384), Image.Resampling.LANCZOS))
+def full_reads(picture: Path, batch: int) -> Row:
+    pixels = to_pixels(ImageOps.fit(megapixel(picture), (384, 384)))
     pair = finished(pixels, mark_for(picture.name))
     rng = np.random.default_rng(batch)
     found = defaultdict(list)
@@ -98,9 +116,9 @@ def full_reads(vae: str, picture: Path, batch: int) -> Row:
         cases = {"unmarked": pixels, **{kind: synthetic(kind, rng) for kind in PATTERNS}}
         if pair:
             cases["another key's"] = pair.marked
+        key = mark_for(f"wrong/{batch}/{index}", ledger=10).key
         for kind, case in cases.items():
-            key = mark_for(f"wrong/{batch}/{index}/{kind}", ledger=10).key
-            found[kind].append(read_picture(case, key).p_value)
+            found[f"Small pictures, {kind}"].append(read_picture(case, key).p_value)
     return _tallies(found)
 
 
@@ -130,32 +148,27 @@ def _tallies(found: dict[str, list[float]]) -> Row:
 
 def report(rows: list[Row]) -> list[str]:
     totals: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(1 + len(ALPHAS), int))
-    for row in where(rows, task="wrong_keys"):
+    for row in rows:
         for name, tally in row["tallies"].items():
             totals[name] += tally
-    for row in where(rows, task="full_reads"):
-        for name, tally in row["tallies"].items():
-            totals["Full reads, all"] += tally
-            totals[f"Full reads, {name}"] += tally
     lines = [
         [name, f"{trials:,}", *(_share(count, trials, x) for count, x in zip(counts, ALPHAS, strict=True))]
         for name, (trials, *counts) in totals.items()
     ]
     return [
-        f"**Wrong-key trials.** Each batch takes one marked SD latent and {KEYS} wrong keys. Each key gives "
-        "real soft values twice, from the latent and from the decoded picture, and each of those is judged "
-        f"under {SCRAMBLES} sets of scrambling signs: the key's own, then fresh random ones. So the signs "
-        f"change with every trial, and the carriers and shift with every {2 * SCRAMBLES}. The verdict has a "
-        f"ledger of {LEDGER:,}, and one trial in {SEARCH_EVERY} also searches all words. It pays for every "
-        "word and attempt, so it is far under its limit; one attempt's bound, on one fixed word, is the "
-        "sharper test.",
-        "**Full reads** are whole calls of the reader, each with a new key and a ledger of 10, on pictures "
-        f"of 384² and patterns of {SIDE}². A miss is a count that chance gives under once in 1,000 runs, or "
-        "any false match.",
+        "**Scenes** are whole reads of every scene of the suite, grids and pages of text among them, with a "
+        f"ledger of {LEDGER:,}. Unmarked ones have a new key for each {len(SCENES)}. A decoy key has the "
+        "pilot, the carriers and the ledger of the key that marked the picture, and its own scrambling "
+        "signs: the search locks, and only the bound stands in the way of a false match.",
+        "**One attempt** takes the soft values of a marked picture under a wrong key, and judges them under "
+        f"{SCRAMBLES} sets of signs, as if it were a read's only attempt. One trial in {SEARCH_EVERY} also "
+        "searches all words. The bound on one fixed word is the sharpest test.",
+        f"**Small pictures** are whole reads at 384², and of patterns of {SIDE}², with a ledger of 10. "
+        "A miss is a count that chance gives under once in 1,000 runs, or a false match in a whole read.",
         table(["", "Trials", *(f"Share with p ≤ {alpha:g}" for alpha in ALPHAS)], lines),
     ]
 
 
 def _share(count: int, trials: int, alpha: float) -> str:
-    allowed = 0 if alpha == THRESHOLD else binom.isf(1e-3, trials, alpha)
+    allowed = 0 if alpha == THRESHOLD and trials * alpha < 0.01 else binom.isf(1e-3, trials, alpha)
     return f"{count / trials:.2g}" + f" {MISS}" * int(count > allowed)

@@ -3,14 +3,15 @@
 from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
+import numpy as np
 import psutil
 import torch
 from torch import Tensor
 
 from grow_core import Key, read_picture
-from grow_core.detect.demodulation import BUILT_IN, small_score
+from grow_core.detect.reader import BUILT_IN
+from grow_core.detect.scores import Scores
 from grow_core.format.constants import MAX_CELLS
-from grow_core.signal.frame import frame_of
 
 from ..jobs import Job, Plan, Row
 from ..marking import mark_for
@@ -31,22 +32,21 @@ def peak(picture: Path) -> Row:
         while wait([reading], 0.001).not_done:
             highest = max(highest, process.memory_info().rss)
         reading.result()
-    return {"megabytes": (highest - before) / 1e6, "readers": len(BUILT_IN)}
+    return {"megabytes": (highest - before) / 1e6}
 
 
 @torch.no_grad()
 def _read(pixels: Tensor, key: Key) -> None:
-    """The full search. An unmarked picture seldom reaches a small reader, so each is then run by hand."""
+    """The full search. An unmarked picture seldom has the small reader score it finely, so that is added."""
     read_picture(pixels, key)
-    frame = frame_of(pixels, pixels.device)
-    for reader in BUILT_IN:
-        small_score(reader, frame, frame.side / (2 * MAX_CELLS))
+    scores = Scores(pixels, pixels.device)
+    scores.patch(scores.box, np.full(2, scores.frame.side / (2 * MAX_CELLS)), BUILT_IN[0])
 
 
 def report(rows: list[Row]) -> list[str]:
-    lines = [[row["readers"], figure(row["megabytes"], 0, most=500)] for row in rows]
+    lines = [["8000²", figure(row["megabytes"], 0, most=500)] for row in rows]
     return [
-        "The first read of a fresh process, with the full search and every small reader, on 8000² pixels. "
+        "The first read of a fresh process, with the full search and the small reader. "
         "Resident memory is sampled every millisecond.",
-        table(["Small readers", "Peak beyond the picture, MB"], lines),
+        table(["Pixels", "Peak beyond the picture, MB"], lines),
     ]

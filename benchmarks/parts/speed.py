@@ -1,4 +1,4 @@
-"""Speed, as ratios within one run: reading against the host's VAE, and guidance against a UNet."""
+"""Speed, as ratios within one run: reading and marking against the host's VAE."""
 
 import itertools
 import os
@@ -11,6 +11,7 @@ import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from random import Random
 from typing import Any
 
 import psutil
@@ -18,13 +19,14 @@ import torch
 from PIL import Image, ImageOps
 from torch import Tensor
 
-from grow_core import Guide, Key, KeyStore, Mark, Settings, make_mark, mark_picture, measure, read_picture
+from grow_core import Key, KeyStore, Mark, make_mark, mark_picture, read_picture
 from grow_core.detect.pipeline import read_through_vae
 from grow_core.signal.pixels import to_image, to_pixels
+from grow_core.stress.scenes import SCENES, staged
 
 from ..hosting import DEVICE, from_host, host, to_host
-from ..jobs import Job, Plan, Row, where
-from ..marking import fill_ledger, mark_for, sample, schedule, secret_for, to_bytes
+from ..jobs import Job, Plan, Row
+from ..marking import fill_ledger, mark_for, secret_for, to_bytes
 from ..settings import SETTINGS
 from ..tables import figure, table
 from ..trials import edited
@@ -32,13 +34,14 @@ from ..trials import edited
 SIZES = {"512²": (512, 512), "1 MP": (1024, 1024), "24 MP": (6000, 4000)}
 FILES = {"512²": 40, "1 MP": 20, "24 MP": 4}  # in the command line's folder
 EDITS = ("unedited", "JPEG 75", "rotate 75°", "crop 75%, resized back")
-STEPS = 20
-_LEAST = {"unedited": 50, "JPEG 75": 50, "rotate 75°": 10, "crop 75%, resized back": 10, "unmarked": 10}
+KEYS = 5
+_LEAST = {"unedited": 200, "JPEG 75": 200, "rotate 75°": 10, "crop 75%, resized back": 10, "unmarked": 10}
+_LEAST |= {"marking": 50, "whole search": 20}
 _MESSAGE = "@bench"
 
 
 def jobs(plan: Plan) -> list[Job]:
-    return [Job(reading, picture=plan.pictures[0], sizes=list(SIZES)[: plan.limit]), Job(guidance)]
+    return [Job(reading, picture=plan.pictures[0], sizes=list(SIZES)[: plan.limit])]
 
 
 def seconds(call: Callable[[], object], repeats: int = 3, warm: bool = True) -> float:
@@ -77,10 +80,12 @@ def reading(picture: Path, sizes: list[str]) -> Row:
         keys = KeyStore(Path(folder, "keys"))
         mark = make_mark(keys.add("bench", secret_for("speed")), _MESSAGE)
         times = {size: _times(images[size], mark, keys.root, FILES[size]) for size in sizes}
+        ordinary = images.get("1 MP", images["512²"])
+        searches = _searches(source, to_bytes(mark_picture(ordinary, mark).pixels), mark)
         extras = _extras(images["512²"], mark, keys.root, vae)
     machine = torch.cuda.get_device_name() if DEVICE.type == "cuda" else f"{torch.get_num_threads()} threads"
     setting = {"machine": machine, "busy": busy, "dtype": str(vae.vae.vae_dtype)}
-    return {**setting, "encode": encodes, "times": times, **extras}
+    return {**setting, "encode": encodes, "times": times, "searches": searches, **extras}
 
 
 def _encode_time(vae: _HostVae, pixels: Tensor) -> float:
@@ -154,47 +159,18 @@ def _extras(pixels: Tensor, mark: Mark, keys: Path, vae: _HostVae) -> Row:
     return {"others": others, "ledger": ledger, "vae_encodes": encodes}
 
 
-def guidance() -> Row:
-    from diffusers import UNet2DConditionModel  # slow to import
-
-    mark, family, sigmas = mark_for("speed"), SETTINGS["sd15"].family, schedule(STEPS)
-    centre = torch.randn(1, 4, 64, 64, device=DEVICE)
-
-    def guided_run() -> None:
-        measure(sample(centre, sigmas, Guide(mark, family, Settings(), sigmas))[0], mark, family)
-
-    added = seconds(guided_run) - seconds(lambda: sample(centre, sigmas))
-    guide = Guide(mark, SETTINGS["sdxl"].family, Settings(), sigmas)
-    large, sigma = torch.randn(1, 4, 128, 128, device=DEVICE), torch.ones(1, device=DEVICE)
-    call = seconds(lambda: [guide.correct(large, sigma) for _ in sigmas]) / len(sigmas)
-
-    dtype = torch.float16 if DEVICE.type == "cuda" else torch.float32  # as the host runs it
-    unet = UNet2DConditionModel(cross_attention_dim=768).to(DEVICE, dtype)  # the defaults are SD 1.5's
-    text = torch.randn(2, 77, 768).to(DEVICE, dtype)
-    step = seconds(lambda: unet(centre.repeat(2, 1, 1, 1).to(dtype), 500, text), 1)
+def _searches(picture: Image.Image, marked: Tensor, mark: Mark) -> dict[str, list[float]]:
+    """Seconds with one key, and with several."""
+    keys = [mark.key, *(mark_for(f"speed/{index}").key for index in range(1, KEYS))]
+    scene = to_pixels(staged(SCENES["inset"], picture, Random(0), [picture]).image)
     return {
-        "added": added,
-        "sampling": STEPS * step,
-        "call": call,
-        "dtype": str(dtype),
-        "gpu": centre.is_cuda,
+        name: [seconds(partial(read_picture, pixels, some, device=DEVICE)) for some in (keys[:1], keys)]
+        for name, pixels in (("An unmarked scene of 2 MP", scene), ("An ordinary copy", marked))
     }
 
 
 def report(rows: list[Row]) -> list[str]:
-    blocks = [block for row in where(rows, task="reading") for block in _reading_tables(row)]
-    for row in where(rows, task="guidance"):
-        lines = [
-            ["Sampling, s", figure(row["sampling"])],
-            ["Guidance, top-up and final check, ms", figure(1000 * row["added"], 0)],
-            ["Share", figure(100 * row["added"] / row["sampling"], 2, "%", most=0.4)],
-            ["One guided call at 1024², ms", figure(1000 * row["call"], 2, most=1.5 if row["gpu"] else None)],
-        ]
-        blocks += [
-            f"Sampling is {STEPS} times one CFG step of a random SD 1.5 UNet in {row['dtype']}.",
-            table([f"{STEPS} steps at 512²", "GPU" if row["gpu"] else "CPU"], lines),
-        ]
-    return blocks
+    return [block for row in rows for block in _reading_tables(row)]
 
 
 def _reading_tables(row: Row) -> list[str]:
@@ -204,10 +180,17 @@ def _reading_tables(row: Row) -> list[str]:
         for way, cases in times[sizes[0]].items()
         for case in cases
     ]
+    keys = [
+        [name, f"{1000 * one:.0f} ms", figure(several / one, 2, "×", most=2.5)]
+        for name, (one, several) in row["searches"].items()
+    ]
     others = [[f"{name}, ms", figure(1000 * value, 0)] for name, value in row["others"].items()]
     others += [[f"Ledger of 100,000, {n}, s", figure(value, 2, most=1)] for n, value in row["ledger"].items()]
     others += [[f"Encodes through a VAE, {n}", figure(v, 0, most=2)] for n, v in row["vae_encodes"].items()]
     others.append(["Processor already busy, which spoils timings", figure(row["busy"], 0, "%", most=20)])
+    if "1 MP" in sizes:
+        whole = _ratio(row["searches"]["An unmarked scene of 2 MP"][0], row["encode"]["1 MP"], "whole search")
+        others.append(["The whole search of that scene, against an encode of 1 MP", whole])
     if not row["machine"].endswith("threads") and "1 MP" in sizes:
         read = 1000 * times["1 MP"]["Python"]["unedited"]
         others.append(["A read at 1024² on the GPU, ms", figure(read, most=30)])
@@ -216,7 +199,8 @@ def _reading_tables(row: Row) -> list[str]:
         "The encode at 24 MP is that at 1 MP scaled by area, which understates it. The command line's figure "
         "is what each further JPEG in a folder adds, decoding included.",
         table(["Time, and times faster than an encode", *sizes], lines),
-        table(["At 512²", ""], others),
+        table(["", "One key", f"{KEYS} keys, against one"], keys),
+        table(["At 512², unless it says otherwise", ""], others),
     ]
 
 

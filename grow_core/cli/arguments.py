@@ -37,7 +37,7 @@ def make_parser() -> ArgumentParser:
     commands = parser.add_subparsers(dest="command", required=True)
     _key_arguments(_command(commands, "key", "Make, list, export and import keys."))
     _mark_arguments(_command(commands, "mark", "Write a marked copy of a picture."))
-    _read_arguments(_command(commands, "read", "Look for a key's mark in files and folders."))
+    _read_arguments(_command(commands, "read", "Look for your marks in files and folders."))
     return parser
 
 
@@ -67,7 +67,7 @@ def _read_arguments(parser: ArgumentParser) -> None:
     parser.epilog = "Exits with 0 if any mark is found, 1 if none is, and 2 if anything could not be read."
     add = parser.add_argument
     add("paths", nargs="+", type=_path, metavar="PATH", help="a picture, or a folder and those below it")
-    add("--key", default="default", metavar="NAME", help="default: 'default'")
+    add("--key", action="append", metavar="NAME", help="repeatable; default: every key")
     add("--blind", action="store_true", help="ignore the ledger")
     add("--json", action="store_true", help="print one line of JSON for each picture")
     add("--vae", metavar="sd15|sdxl|PATH", help="try this VAE when nothing else reads")

@@ -12,15 +12,16 @@ import torch
 from safetensors import SafetensorError
 from tqdm import tqdm
 
-from ..detect.demodulation import BUILT_IN
-from ..detect.pipeline import MAX_READERS, read_picture
+from ..detect.pipeline import read_picture
+from ..detect.reader import BUILT_IN, load_reader
 from ..detect.result import Reading
 from ..errors import GrowError
 from ..files.pictures import open_picture
-from ..signal.networks import load_reader
 from ..store.key import Key
+from ..store.keyring import load_all
 from ..store.keystore import KeyStore
 from ..vae import DiffusersVae
+from .console import note
 from .inputs import Failure, Inputs
 from .parallel import in_order
 from .results import Checked, Results
@@ -31,7 +32,7 @@ _MAX_JOBS = 8  # each holds a decoded picture
 def run(arguments: Namespace) -> int:
     read = partial(
         read_picture,
-        key=_key(KeyStore(arguments.keys), arguments.key),
+        key=_keys(KeyStore(arguments.keys), arguments.key),
         blind=arguments.blind,
         readers=_readers(arguments.reader),
         vae=None if arguments.vae is None else DiffusersVae(arguments.vae),
@@ -45,20 +46,26 @@ def run(arguments: Namespace) -> int:
     return results.conclude(inputs.skipped)
 
 
-def _key(store: KeyStore, name: str) -> Key:
+def _keys(store: KeyStore, names: list[str] | None) -> list[Key]:
+    """Those named, or else all."""
     if not store.names():
         raise GrowError(
             f"There are no keys in {store.root}. To read with ComfyUI's, add --keys ComfyUI/user/__grow; "
             "or restore a backup with `grow-watermark key import`."
         )
-    return store.load(name)
+    if names:
+        return [store.load(name) for name in names]
+    keys, problems = load_all(store)
+    if not keys:
+        raise problems[0]
+    for problem in problems:
+        note(f"A key was not tried. {problem}")
+    return keys
 
 
 def _readers(own: list[Path]) -> list[Path]:
     """Loaded now, so that a bad one is an error even where no picture would have needed it."""
     own = list(dict.fromkeys(own))
-    if len(BUILT_IN) + len(own) > MAX_READERS:
-        raise GrowError(f"Give --reader at most {MAX_READERS - len(BUILT_IN)} times.")
     for path in own:
         try:
             load_reader(path, torch.device("cpu"))

@@ -66,6 +66,7 @@ def _describe(match: Match) -> str:
     details = (
         match.message is None and match.fingerprint and f"fingerprint {match.fingerprint}",
         f"p = {match.p_value:.1e}",
+        f"key {match.key}",
         match.geometry,
         match.first_marked and f"first marked {match.first_marked[:10]}",
     )

@@ -1,4 +1,4 @@
-"""Grids of geometries to try, as (N, 2, 2) matrices in cells a side, up to a half turn."""
+"""Geometries to try on a map of `size` samples a side: (N, 2, 2) in cells a side, up to a half turn."""
 
 import math
 from collections.abc import Callable
@@ -8,64 +8,82 @@ import torch
 from torch import Tensor
 
 from ..format.constants import PILOT_BAND, TILE
-from .spectrum import SAMPLES_PER_CELL
 
-Hypotheses = Callable[[int], Tensor]
+Span = tuple[float, float]  # the least and most samples a cell that a map serves
+Hypotheses = Callable[[int, Span], Tensor]
+
+HEADROOM = 1.2  # a squeezed axis may have this many times fewer samples a cell than the span's least
 
 _BINS = 0.45  # neighbouring hypotheses move a typical pilot wave by this much of a frequency bin
-_MAX_STRETCH = 1.6  # between the axes
-_MAX_SKEWED_SIZE = 224
+_MAX_STRETCH = 2.05  # between the axes
+_MAX_FORESHORTENING = 1.45
+_MAX_ROLL = math.radians(12)
 _SQUARE_TURNS = torch.tensor([[1, 0, 0, 1], [-1, 0, 0, 1], [0, 1, 1, 0], [0, -1, 1, 0]]).float().view(4, 2, 2)
+_MIRRORS = _SQUARE_TURNS[:2]
 
 
 @cache
-def upright(size: int) -> Tensor:
+def upright(size: int, span: Span) -> Tensor:
     """Any scale, with mirrors and quarter turns."""
-    return _combine(_scales(size, _step(size)), _SQUARE_TURNS)
+    return _combine(_scales(size, span, _step(size, span)), _SQUARE_TURNS)
 
 
 @cache
-def stretched(size: int) -> Tensor:
+def stretched(size: int, span: Span) -> Tensor:
     """Those, stretched along the picture's axes."""
-    return _combine(upright(size), _stretches(_step(size)))
+    return _combine(upright(size, span), _stretches(_MAX_STRETCH, _step(size, span)))
 
 
 @cache
-def rotated(size: int) -> Tensor:
+def rotated(size: int, span: Span) -> Tensor:
     """Any scale and angle, with mirrors."""
-    return _combine(_combine(_scales(size, _step(size)), _SQUARE_TURNS[:2]), _turns(_step(size)))
+    step = _step(size, span)
+    return _combine(_scales(size, span, step), _MIRRORS, _turns(math.pi / 2, step))
 
 
 @cache
-def skewed(size: int) -> Tensor:
+def oblique(size: int, span: Span) -> Tensor:
+    """As a camera sees a wall: foreshortened, and a little rolled.
+
+    The span is widened, so that each scale is also tried with fewer cells in view, over which it varies less.
+    """
+    step = 1.3 * _step(size, span)
+    scales = _scales(size, (span[0], span[1] * math.sqrt(2)), step)
+    return _combine(scales, _stretches(_MAX_FORESHORTENING, step), _turns(_MAX_ROLL, step))
+
+
+@cache
+def skewed(size: int, span: Span) -> Tensor:
     """Both stretched and rotated, in either order. There are so many that the grid is coarser."""
-    if size > _MAX_SKEWED_SIZE:
-        return torch.zeros(0, 2, 2)
-    step = 2 * _step(size)
-    mixed = torch.cat([_combine(_stretches(step), _turns(step)), _combine(_turns(step), _stretches(step))])
-    return _combine(_combine(_scales(size, step), _SQUARE_TURNS[:2]), mixed)
+    step = 1.9 * _step(size, span)
+    stretches, turns = _stretches(_MAX_STRETCH, step), _turns(math.pi / 2, step)
+    mixed = torch.cat([_combine(stretches, turns), _combine(turns, stretches)])
+    return _combine(_scales(size, span, step), _MIRRORS, mixed)
 
 
-def _step(size: int) -> float:
-    return _BINS * TILE / (sum(PILOT_BAND) / 2) / (size / SAMPLES_PER_CELL[0])
+def _step(size: int, span: Span) -> float:
+    return _BINS * TILE / (sum(PILOT_BAND) / 2) / (size / span[0])
 
 
-def _scales(size: int, step: float) -> Tensor:
-    fewest, most = (math.log(size / samples) for samples in reversed(SAMPLES_PER_CELL))
+def _scales(size: int, span: Span, step: float) -> Tensor:
+    fewest, most = (math.log(size / samples) for samples in reversed(span))
     return torch.arange(fewest, most, step).exp()[:, None, None] * torch.eye(2)
 
 
-def _stretches(step: float) -> Tensor:
-    steps = math.ceil(math.log(_MAX_STRETCH) / 2 / step)
-    logs = torch.arange(-steps, steps + 1) * step
-    return torch.diag_embed(torch.stack([logs, -logs], 1).exp())
+def _stretches(most: float, step: float) -> Tensor:
+    steps = math.ceil(math.log(most) / 2 / step)
+    logs = torch.arange(-steps, steps + 1)[:, None] * step
+    excess = (logs.abs() - math.log(HEADROOM)).clamp(min=0)
+    return torch.diag_embed((torch.cat([logs, -logs], 1) - excess).exp())
 
 
-def _turns(step: float) -> Tensor:
-    steps = math.ceil(math.pi / step)
-    angles = (torch.arange(steps) + 0.5) * (math.pi / steps)
+def _turns(most: float, step: float) -> Tensor:
+    steps = math.ceil(most / step)
+    angles = torch.arange(-steps, steps) * (most / steps)
     return torch.stack([angles.cos(), -angles.sin(), angles.sin(), angles.cos()], 1).view(-1, 2, 2)
 
 
-def _combine(first: Tensor, second: Tensor) -> Tensor:
-    return torch.einsum("aij,bjk->abik", first, second).reshape(-1, 2, 2)
+def _combine(first: Tensor, *others: Tensor) -> Tensor:
+    for other in others:
+        first = torch.einsum("aij,bjk->abik", first, other).reshape(-1, 2, 2)
+    return first

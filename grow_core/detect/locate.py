@@ -1,6 +1,6 @@
 """Which of a key's marks lie in a picture, and where. Unlike a read, this does not stop at the first."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import product
 
@@ -8,20 +8,22 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..format.code import Floats, Words, correlate, decode, encode
-from ..format.constants import CELL, CODED_BITS, octave_for
-from ..format.pattern import Pattern, pattern_for
-from ..signal.frame import Frame, frame_of
+from ..format.code import Floats, Words, correlate, decode
+from ..format.constants import CODED_BITS
 from ..signal.geometry import Geometry
 from ..store.key import Key
-from . import hypotheses
-from .demodulation import BUILT_IN, demodulate, plain_score, small_score
-from .significance import judge
-from .synchronisation import Synchroniser, distinct
+from .attempts import LIKELY, affordable
+from .demodulation import Alignment
+from .pilot import Pilot, pilot_for
+from .reader import BUILT_IN
+from .scores import Scores, without_tones
+from .search import Search
+from .significance import judge, signed
+from .synchronisation import distinct
+from .tracking import FIRM
 
 _UNLIKELY = 2  # geometries that are tried however poorly the pilot fits
-_LIKELY = 5.0  # log-odds of a geometry that is worth looking at part by part
-_MOST_CELLS = 256  # a side, for the small reader
+_SHARE = 1 / 32  # of the chance of a false match, for each attempt. One here costs only a needless erasure
 _MOST_WORDS = 4  # on one grid
 
 
@@ -38,57 +40,52 @@ def locate(pixels: Tensor, key: Key, device: torch.device | None = None) -> list
 
     The dearest searches are for keys that have marked several messages: only those can name the wrong one.
     """
-    device = device or pixels.device
-    frame, pattern, known = frame_of(pixels, device), pattern_for(key, device), key.ledger.words()
-    geometries = _geometries(frame, pattern, whole=len(known) > 1)
-    return [mark for geometry in geometries for mark in _on_grid(frame, geometry, pattern, known)]
-
-
-def _geometries(frame: Frame, pattern: Pattern, whole: bool) -> list[Geometry]:
-    synchroniser = Synchroniser(frame, pattern)
-    synchroniser.deepen(None)
-    native = synchroniser.at_cell(CELL << octave_for(frame.height, frame.width))
-    kinds = (hypotheses.upright, hypotheses.stretched, hypotheses.rotated)
-    found = [geometry for kind in kinds for geometry in synchroniser.search(kind)]
-    if whole:
-        found += synchroniser.search(hypotheses.skewed) + synchroniser.search_wide()
-    ranked = distinct(found)
-    return distinct(native + ranked[:_UNLIKELY] + [each for each in ranked if each.log_odds > _LIKELY])
-
-
-def _on_grid(frame: Frame, geometry: Geometry, pattern: Pattern, known: Words) -> list[Located]:
-    """Successive cancellation: each word found is taken out, to uncover a weaker one beneath it."""
-    signs = pattern.signs.cpu().numpy()
-    found: list[Located] = []
-    for index, evidence in enumerate(_evidence(frame, geometry)):
-        soft = demodulate(evidence, frame, geometry, pattern)
-        while len(found) < _MOST_WORDS:
-            for mark in found:
-                codeword = encode(np.array([mark.word], np.uint64))[0] * signs[mark.octave]
-                soft = soft - codeword * (codeword @ soft / CODED_BITS)
-            verdict = judge(soft, signs, known, search=index == 0 and geometry.log_odds > _LIKELY)
-            if not verdict.found:
-                break
-            word = _likeliest(soft * signs[verdict.octave], known, verdict.z_score)
-            found.append(Located(word, verdict.octave, geometry))
+    scores, pilot, known = Scores(pixels, device or pixels.device), pilot_for(key), key.ledger.words()
+    search = Search(scores, None, lambda: None)
+    ranked = distinct(search.upright(pilot) + search.reshaped(pilot), scores.box.centre)
+    found = [
+        mark
+        for rank, geometry in enumerate(ranked)
+        if rank < _UNLIKELY or geometry.log_odds > LIKELY
+        for mark in _on_grid(_parts(scores, geometry), pilot, known, geometry.log_odds > LIKELY)
+    ]
+    for lock in search.locks(pilot, []) if len(known) > 1 else ():
+        if not any(lock.geometry.apart(mark.geometry, lock.extent.corners) < 0.5 for mark in found):
+            patch = without_tones(scores.at(lock.geometry, lock.extent))
+            alignment = Alignment(patch, lock.geometry, lock.maps_for(patch)[0])
+            found += _on_grid([alignment], pilot, known, lock.z_score >= FIRM)
     return found
 
 
-def _evidence(frame: Frame, geometry: Geometry) -> Iterator[Tensor]:
+def _on_grid(parts: Iterable[Alignment], pilot: Pilot, known: Words, likely: bool) -> list[Located]:
+    """Successive cancellation: each word found is taken out, to uncover a weaker one beneath it."""
+    signs = pilot.pattern.signs.numpy()
+    found: list[Located] = []
+    for index, alignment in enumerate(parts):
+        soft = alignment.demodulate(pilot.pattern)
+        while len(found) < _MOST_WORDS:
+            for mark in found:
+                codeword = signed(mark.word, signs[mark.octave])
+                soft = soft - codeword * (codeword @ soft / CODED_BITS)
+            verdict = judge(soft, signs, known, index == 0 and likely, _SHARE)
+            if not verdict.found:
+                break
+            word = _likeliest(soft * signs[verdict.octave], known, verdict.z_score)
+            found.append(Located(word, verdict.octave, alignment.geometry))
+    return found
+
+
+def _parts(scores: Scores, geometry: Geometry) -> Iterator[Alignment]:
     """The whole score map, and then its half-overlapping quarters, as a crop would show them."""
-    spacing = geometry.cell / 2
-    if geometry.log_odds <= _LIKELY:
-        yield plain_score(frame, spacing)
-        return
-    coarse = geometry.cell * _MOST_CELLS > frame.side
-    whole = small_score(BUILT_IN[0], frame, spacing) if coarse else plain_score(frame, spacing)
-    yield whole
-    down, across = (size // 4 for size in whole.shape)
-    for row, column in product(range(3), repeat=2):
-        window = slice(row * down, (row + 2) * down), slice(column * across, (column + 2) * across)
-        part = torch.zeros_like(whole)
-        part[window] = whole[window]
-        yield part
+    likely = geometry.log_odds > LIKELY
+    reader = BUILT_IN[0] if likely and affordable(BUILT_IN[0], geometry, scores.box) else None
+    patch = scores.at(geometry, scores.box, reader)
+    yield Alignment(patch, geometry)
+    down, across = (size // 4 for size in patch.evidence.shape)
+    for row, column in product(range(3), repeat=2) if likely else ():
+        presence = torch.zeros_like(patch.evidence)
+        presence[row * down : (row + 2) * down, column * across : (column + 2) * across] = 1
+        yield Alignment(patch, geometry, presence)
 
 
 def _likeliest(row: Floats, known: Words, z_score: float) -> int:

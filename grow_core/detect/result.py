@@ -4,13 +4,16 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 MARKED = "marked"
+SEVERAL = "marked, several messages"
 UNREADABLE = "marked, message unreadable"
 NOT_FOUND = "not found"
+
+Rows = tuple[tuple[float, ...], ...]
 
 
 @dataclass(frozen=True)
 class Match:
-    """One mark. A picture that was marked, resized and marked again can hold several."""
+    """One mark in one place. A collage, or a blend of copies, holds several."""
 
     message: str | None  # None if too worn to be sure of, or if the ledger lacks its text
     fingerprint: str | None  # the digest of a message that does not travel whole
@@ -19,13 +22,23 @@ class Match:
     geometry: str  # such as "scaled 0.62, mirrored"
     reader: str
     correlation: float  # with the best codeword; 1 is perfect
+    key: str = ""  # its name
+    # Where the mark shows: four (x, y) in the picture's pixels, from the corner that was the marked
+    # picture's top left to those that were its top right, bottom right and bottom left. A corner that the
+    # frame cuts off lies outside it.
+    region: Rows = ()
+    # A 3×3 homography from the picture's pixels to the marked picture's scale and orientation. The mark
+    # repeats and cannot tell where a crop was taken, so the origin is the region's own top left.
+    transform: Rows = ()
 
 
 @dataclass(frozen=True)
 class Reading:
-    p_value: float  # an upper bound on the chance of so good a match in a picture made without the key
+    p_value: float  # an upper bound on the chance of so good a match in a picture made without the keys
     matches: tuple[Match, ...]  # best first
     advice: str | None = None
+    keys: tuple[str, ...] = ()  # the names of those asked about
+    other_matches: tuple[Match, ...] = ()  # of keys that were tried besides. They do not make it `found`
 
     @property
     def found(self) -> bool:
@@ -33,16 +46,30 @@ class Reading:
 
     @property
     def messages(self) -> list[str]:
-        return [match.message for match in self.matches if match.message is not None]
+        """Each once, best first."""
+        return list(dict.fromkeys(match.message for match in self.matches if match.message is not None))
+
+    @property
+    def several(self) -> bool:
+        """Whether the matches disagree on the message."""
+        said = {
+            (match.message, None if match.message is not None else match.fingerprint)
+            for match in self.matches
+        }
+        return len(said - {(None, None)}) > 1
 
     @property
     def message(self) -> str | None:
-        return next(iter(self.messages), None)
+        """None if there are several, since no one of them is the answer."""
+        return None if self.several else next(iter(self.messages), None)
 
     @property
     def verdict(self) -> str:
-        return MARKED if self.messages else UNREADABLE if self.found else NOT_FOUND
+        if not self.messages:
+            return UNREADABLE if self.found else NOT_FOUND
+        return SEVERAL if self.several else MARKED
 
     def report(self) -> dict[str, Any]:
         """Everything, ready for `json.dumps`."""
-        return {"found": self.found, "verdict": self.verdict, "message": self.message, **asdict(self)}
+        summary = {"found": self.found, "verdict": self.verdict, "message": self.message}
+        return {**summary, "messages": self.messages, **asdict(self)}

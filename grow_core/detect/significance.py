@@ -2,7 +2,8 @@
 
 Without the key, the scrambling signs are fair coins that the soft values know nothing of. So each
 codeword's correlation is a Rademacher sum, whose tail is bounded whatever the picture. A union bound
-then pays for every word, octave and attempt. docs/security.md has the derivation.
+then pays for every word and octave, and each attempt has its own share of the chance.
+docs/security.md has the derivation.
 """
 
 import math
@@ -10,13 +11,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..format.code import Floats, Words, correlate, decode
+from ..format.code import Floats, Words, correlate, decode, encode
 from ..format.constants import CODED_BITS, OCTAVES, WORD_BITS
 
 THRESHOLD = 1e-6
-ATTEMPTS = 35  # pairs of geometry and reader that one read may try. All are paid for, tried or not
 CERTAINTY = math.log(1e6)  # the log-odds by which a word must beat every rival, to be given as text
 _UNLISTED = WORD_BITS * math.log(2)
+_MOST_BLENDED = 6
 _TILTS = np.geomspace(1, 200, 48)[:, None]
 
 
@@ -45,18 +46,21 @@ class _Candidate:
         return _likelihood(self.z_score) - self.cost
 
 
-def judge(soft: Floats, signs: Floats, known: Words, search: bool) -> Verdict:
-    """The verdict on (256,) soft values. `search` tries every word even if no known one stands out."""
+def judge(soft: Floats, signs: Floats, known: Words, search: bool, share: float = 1.0) -> Verdict:
+    """The verdict on (256,) soft values. `search` tries every word even if no known one stands out.
+
+    The `share`s of all the attempts that a read may make must sum to at most 1.
+    """
     norm = float(np.linalg.norm(soft))
     if not 0 < norm < math.inf:
         return Verdict()
     soft = soft / norm
     rows = soft * signs
     candidates = _known(rows, known)
-    p_value = _p_value(soft, candidates)
+    p_value = _p_value(soft, candidates, share)
     if search or p_value <= THRESHOLD:
         unlisted = _unlisted(rows)
-        p_value = min(p_value, _p_value(soft, unlisted))
+        p_value = min(p_value, _p_value(soft, unlisted, share))
         listed = {(candidate.word, candidate.octave) for candidate in candidates}
         candidates += [other for other in unlisted if (other.word, other.octave) not in listed]
     if not candidates:
@@ -68,6 +72,32 @@ def judge(soft: Floats, signs: Floats, known: Words, search: bool) -> Verdict:
     return Verdict(p_value, best.word if certain else None, best.octave, best.z_score)
 
 
+def judge_blend(soft: Floats, signs: Floats, known: Words, search: bool, share: float) -> list[Verdict]:
+    """`judge`, or a verdict for each of the ledger's words in an average of copies.
+
+    Each of those must be found on its own or after the stronger ones, and be certain once the others are
+    taken out. All give the p-value of the soft values as they are, which is the one that the proof covers.
+    """
+    first = judge(soft, signs, known, search, share)
+    codewords = _blended(soft, signs, known, share) if first.found else np.zeros((0, CODED_BITS))
+    if len(codewords) < 2:
+        return [first]
+    unit, verdicts = soft / np.linalg.norm(soft), []
+    amplitudes = np.linalg.lstsq(codewords.T, soft, rcond=None)[0]
+    rest = soft - amplitudes @ codewords
+    for amplitude, codeword in zip(amplitudes, codewords, strict=True):
+        alone = judge((rest + amplitude * codeword).astype(np.float32), signs, known, True, share)
+        if alone.word is not None and np.array_equal(signed(alone.word, signs[alone.octave]), codeword):
+            verdicts.append(Verdict(first.p_value, alone.word, alone.octave, float(unit @ codeword)))
+    return verdicts or [first]
+
+
+def signed(word: int, signs: Floats) -> Floats:
+    """The (256,) signs that a word gives the carriers."""
+    codeword: Floats = encode(np.array([word], np.uint64))[0] * signs
+    return codeword
+
+
 def log_tail(soft: Floats, z_score: float) -> float:
     """The log of a bound on P(Σ ±soft ≥ z_score) for unit `soft`: the lesser of two that always hold."""
     tilted = _TILTS * soft
@@ -76,13 +106,27 @@ def log_tail(soft: Floats, z_score: float) -> float:
     return min(float(chernoff), math.log(gaussian))
 
 
-def _p_value(soft: Floats, candidates: list[_Candidate]) -> float:
+def _blended(soft: Floats, signs: Floats, known: Words, share: float) -> Floats:
+    """(N, 256): known words that each stand out once those before it are cancelled."""
+    codewords, rest = np.zeros((0, CODED_BITS), np.float32), soft
+    while len(codewords) < _MOST_BLENDED and np.linalg.norm(rest) > 1e-3 * np.linalg.norm(soft):
+        unit = rest / np.linalg.norm(rest)
+        candidates = _known(unit * signs, known)
+        if _p_value(unit, candidates, share) > THRESHOLD:
+            break
+        best = max(candidates, key=lambda candidate: candidate.z_score)
+        codewords = np.vstack([codewords, signed(best.word, signs[best.octave])])
+        rest = soft - np.linalg.lstsq(codewords.T, soft, rcond=None)[0] @ codewords
+    return codewords
+
+
+def _p_value(soft: Floats, candidates: list[_Candidate], share: float) -> float:
     """Half of the chance goes to the known words, half to all words."""
     if not candidates:
         return 1.0
     best = max(candidates, key=lambda candidate: candidate.z_score)
     z_score = best.z_score - 1e-3  # more than float32 can have gained by rounding
-    return math.exp(min(0, log_tail(soft, z_score) + best.cost + math.log(2 * OCTAVES * ATTEMPTS)))
+    return math.exp(min(0, log_tail(soft, z_score) + best.cost + math.log(2 * OCTAVES / share)))
 
 
 def _known(rows: Floats, known: Words) -> list[_Candidate]:

@@ -1,84 +1,145 @@
-"""The whitened spectrum of a score map, in real arithmetic so that it runs on any device.
+"""Whitened spectra of equal windows on score maps, which every key shares.
 
-Positions are in sides (the root of the picture's area) from its centre, and frequencies in cycles a side.
+Positions are in sides (the root of a window's area) from its centre, and frequencies in cycles a side.
 """
 
 import math
+from collections.abc import Sequence
+from dataclasses import dataclass
 
+import numpy as np
 import torch
 import torch.nn.functional as F
+from scipy.fft import next_fast_len
 from torch import Tensor
 
 from ..format.constants import PILOT_BAND, TILE
-from ..signal.frame import Frame
-from ..signal.geometry import centres
+from ..signal.geometry import Box, spaced
 from ..signal.resample import resample
+from .hypotheses import HEADROOM, Span
+from .scores import Patch
 
-SAMPLES_PER_CELL = (1.6, 3.2)  # the range that one score map serves
-_OVERSAMPLING = 2.5
-_SMOOTHING = 12  # grid points over which the background's power is averaged
+_SMOOTHING = 5  # frequency bins over which the background's power is averaged
 _LOUDEST = 10.0  # power is capped, so that stripes and halftones cannot outvote the other waves
+_BATCH = 8  # windows transformed at once, which keeps them in the processor's cache
 
 
-class Spectrum:
-    def __init__(self, score: Tensor, frame: Frame, size: int) -> None:
-        self.score, self.size, self.device = score, size, score.device
-        extents = (frame.width / frame.side, frame.height / frame.side)
-        self.x = centres(score.shape[1], extents[0], self.device)
-        self.y = centres(score.shape[0], extents[1], self.device)
-        self.spread = torch.stack([self.x.square().mean(), self.y.square().mean()])
-        self.top = 1.2 * size / SAMPLES_PER_CELL[0] * PILOT_BAND[1] / TILE
+@dataclass(frozen=True)
+class Lattice:
+    """The frequencies that are kept: rows from 0 down, and columns either way. The rest are conjugates."""
 
-        grid = self._transform(*(math.ceil(self.top * extent * _OVERSAMPLING) for extent in extents))
-        power = grid.square().sum(0)
-        shape = (power.shape[0], power.shape[1])
-        coarse = (max(3, shape[0] // _SMOOTHING), max(3, shape[1] // _SMOOTHING))
-        background = resample(resample(power, coarse, spread=1.5, lobes=1), shape, lobes=1) + 1e-12
-        self.background = background[None]
-        self.powers = (power / background).clamp(max=_LOUDEST)[None]
-        self.amplitudes = grid * torch.maximum(background, power / _LOUDEST).rsqrt()
+    rows: int
+    columns: int
+    density: tuple[float, float]  # points to a cycle a side, across and down
 
-    def power(self, frequencies: Tensor) -> Tensor:
-        """(N, waves, 2) to the (N,) sums of power there."""
-        return self._look_up(self.powers, frequencies).sum((1, 2))
+    def indices(self, frequencies: Tensor) -> Tensor:
+        """(..., 2) to the nearest points, numbered from zero frequency. A conjugate's number is negative."""
+        steps = (frequencies * torch.tensor(self.density)).round_()
+        return (steps @ torch.tensor([1.0, 2 * self.columns + 1])).int()
 
-    def nearest(self, frequencies: Tensor) -> Tensor:
-        """(N, waves, 2) to the complex amplitudes at the nearest points of the grid."""
-        return self._look_up(self.amplitudes, frequencies)
+    def frequencies(self, indices: Tensor) -> Tensor:
+        down = (indices + self.columns).div(2 * self.columns + 1, rounding_mode="floor")
+        across = indices - down * (2 * self.columns + 1)
+        return torch.stack([across, down], -1) / torch.tensor(self.density)
+
+
+class Spectra:
+    def __init__(self, windows: Sequence[Patch], size: int, span: Span, oversampling: float) -> None:
+        """Windows have `size` samples a side, and will be searched for cells of `span` samples."""
+        self.windows, self.size, self.span = windows, size, span
+        shape, box = windows[0].evidence.shape, windows[0].box
+        extents = box.size / math.sqrt(box.area) if len(windows) == 1 else np.ones(2)
+        self.x, self.y = (
+            torch.from_numpy(spaced(-extent / 2, extent / 2, count)).float()
+            for extent, count in zip(extents, shape[::-1], strict=True)
+        )
+        lengths = [next_fast_len(round(count * oversampling), real=True) for count in shape[::-1]]
+        across, down = (extents * lengths / shape[::-1]).tolist()
+        top = 1.02 * HEADROOM * size / span[0] * PILOT_BAND[1] / TILE
+        self.lattice = Lattice(math.ceil(top * down), math.ceil(top * across), (across, down))
+
+        count = self.lattice.rows * (2 * self.lattice.columns + 1) + self.lattice.columns + 1
+        self._amplitudes = torch.empty(len(windows), count, dtype=torch.complex64)
+        self._powers = torch.empty(count, len(windows))  # so that one look-up serves every window
+        for start in range(0, len(windows), _BATCH):
+            batch = slice(start, start + _BATCH)
+            grid = self._transform(torch.stack([each.evidence for each in windows[batch]]), lengths)
+            power = grid.real.square().addcmul_(grid.imag, grid.imag)
+            background = _background(power, round(_SMOOTHING * oversampling))
+            scale = torch.maximum(background, power / _LOUDEST).rsqrt_()
+            self._amplitudes[batch] = (grid * scale).flatten(1)[:, -count:]
+            self._powers[:, batch] = power.mul_(scale).mul_(scale).flatten(1)[:, -count:].T
+        self._background = background[-1].flatten()[-count:]
+
+    def power(self, indices: Tensor) -> Tensor:
+        """(N, waves) points of the lattice to the (N, windows) sums of their power."""
+        if len(self.windows) == 1:
+            return self._powers[:, 0].index_select(0, indices.abs().flatten()).view_as(indices).sum(1, True)
+        return F.embedding_bag(indices.abs(), self._powers, mode="sum")
+
+    def power_in(self, indices: Tensor, windows: Tensor) -> Tensor:
+        """(N, M, waves) points, each row in its own window, to (N, M) sums."""
+        return self._powers[indices.abs(), windows[:, None, None]].sum(2)
+
+    def nearest(self, indices: Tensor, windows: Tensor) -> Tensor:
+        """(N, waves) points, each row in its own window, to complex amplitudes."""
+        stored = self._amplitudes[windows[:, None], indices.abs()]
+        corner = torch.stack([self.x[0], self.y[0]])  # the transform's origin
+        return torch.where(indices < 0, stored.conj(), stored) * phasors(
+            self.lattice.frequencies(indices) @ corner
+        )
 
     def exact(self, frequencies: Tensor) -> Tensor:
-        """(3, N, waves, 2): the complex amplitudes of the map, and of the map times x and y."""
+        """(N, waves, 2) to (3, N, waves): the amplitudes of a lone window, and of it times x and y."""
         across, down = frequencies.reshape(-1, 2).unbind(1)
-        kernel = _exponentials(across, self.x)
-        rows = (torch.cat([kernel, kernel * self.x]).flatten(0, 1) @ self.score.T).view(2, 2, len(across), -1)
-        real, imaginary = torch.stack([rows[0], rows[1], rows[0] * self.y], 1)
-        cos, sin = _exponentials(down, self.y)
-        moments = torch.stack(
-            [(real * cos - imaginary * sin).sum(2), (real * sin + imaginary * cos).sum(2)], 2
+        kernel = phasors(self.x[:, None] * across)
+        kernels = torch.view_as_real(torch.stack([kernel, kernel * self.x[:, None]], 1))
+        rows = (self.windows[0].evidence @ kernels.flatten(1)).unflatten(1, kernels.shape[1:])
+        terms = torch.view_as_complex(rows) * phasors(self.y[:, None] * down)[:, None]
+        moments = torch.cat([terms.sum(0), (terms[:, :1] * self.y[:, None, None]).sum(0)])
+        moments = moments.view(3, *frequencies.shape[:2])
+        indices = self.lattice.indices(frequencies).abs().clamp(max=len(self._background) - 1)
+        return (
+            moments * torch.maximum(self._background[indices], moments[0].abs() ** 2 / (2 * _LOUDEST)).rsqrt()
         )
-        moments = moments.view(3, *frequencies.shape)
-        power = moments[0].square().sum(2, keepdim=True)
-        background = self._look_up(self.background, frequencies.clamp(-self.top, self.top))
-        return moments * torch.maximum(background, power / (2 * _LOUDEST)).rsqrt()
 
-    def _transform(self, columns: int, rows: int) -> Tensor:
-        """(2, 2 · rows + 1, 2 · columns + 1). The left half is the conjugate of the right."""
-        across = _exponentials(torch.linspace(0, self.top, columns + 1, device=self.device), self.x)
-        down = _exponentials(torch.linspace(0, self.top, rows + 1, device=self.device), self.y)
-        products = down.flatten(0, 1) @ (self.score @ across.flatten(0, 1).T)
-        (cc, cs), (sc, ss) = products.view(2, rows + 1, 2, columns + 1).transpose(1, 2)
-        lower, upper = torch.stack([cc - ss, cs + sc]), torch.stack([cc + ss, cs - sc])
-        right = torch.cat([upper[:, 1:].flip(1), lower], 1)
-        left = right[:, :, 1:].flip(1, 2)
-        left[1] *= -1
-        return torch.cat([left, right], 2)
-
-    def _look_up(self, maps: Tensor, frequencies: Tensor) -> Tensor:
-        found = F.grid_sample(maps[None], frequencies[None] / self.top, "nearest", align_corners=True)
-        return found[0].permute(1, 2, 0)
+    def _transform(self, maps: Tensor, lengths: list[int]) -> Tensor:
+        """(B, h, w) to (B, rows + 1, 2 · columns + 1)."""
+        columns = self.lattice.columns
+        down = torch.fft.rfft(maps.mT, lengths[1])[..., : self.lattice.rows + 1]
+        grid = torch.fft.fft(down.mT, lengths[0])
+        return torch.cat([grid[..., -columns:], grid[..., : columns + 1]], 2)
 
 
-def _exponentials(frequencies: Tensor, places: Tensor) -> Tensor:
-    """(2, frequencies, places): the real and imaginary parts of exp(−2πi · frequency · place)."""
-    angles = frequencies[:, None] * (-2 * math.pi * places)
-    return torch.stack([angles.cos(), angles.sin()])
+def windows_on(patch: Patch, side: int, stride: int) -> list[Patch]:
+    """Squares of `side` samples that cover the patch evenly, at most `stride` apart."""
+    rows, columns = patch.evidence.shape
+    across, down = (patch.box.size / (columns, rows)).tolist()
+    evidence = F.pad(patch.evidence, (0, max(0, side - columns), 0, max(0, side - rows)))
+    tops, lefts = (
+        np.linspace(0, count - side, math.ceil((count - side) / stride - 0.2) + 1)
+        .round()
+        .astype(int)
+        .tolist()
+        for count in evidence.shape
+    )
+    return [
+        Patch(
+            evidence[top : top + side, left : left + side],
+            Box(left * across, top * down, (left + side) * across, (top + side) * down),
+        )
+        for top in tops
+        for left in lefts
+    ]
+
+
+def phasors(cycles: Tensor) -> Tensor:
+    """exp(−2πi · cycles)."""
+    angles = cycles * (-2 * math.pi)
+    return torch.complex(angles.cos(), angles.sin())
+
+
+def _background(power: Tensor, points: int) -> Tensor:
+    shape = (power.shape[1], power.shape[2])
+    coarse = (max(2, shape[0] // points), max(3, shape[1] // points))
+    return resample(resample(power, coarse, spread=1.5, lobes=1) + 1e-12, shape, lobes=1)

@@ -1,5 +1,6 @@
 """Reads through any VAE: put the picture back on its grid, encode once, and score the latent's brightness."""
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -8,7 +9,7 @@ from ..format.code import Floats
 from ..format.constants import CELL, CODED_BITS, MAX_CELLS
 from ..format.pattern import Pattern
 from ..signal.frame import Frame
-from ..signal.geometry import Geometry
+from ..signal.geometry import Box, Geometry
 from ..signal.projection import Projection
 from ..signal.resample import blur, resample
 from ..signal.whitening import luma, score
@@ -28,27 +29,26 @@ def read_through(vae: Vae, frame: Frame, geometry: Geometry, pattern: Pattern) -
     cells = (pixels.shape[1] // CELL, pixels.shape[2] // CELL)
     evidence = resample(score(resample(plane[None], (2 * cells[0], 2 * cells[1]))), cells)
     # The latent may show the pilot better than the pixels did, so it settles the whole-cell shift.
-    return Projection(evidence, pattern)(evidence)[0, :CODED_BITS].cpu().numpy()
+    evidence = geometry.sign * evidence.cpu()
+    return Projection(evidence, pattern)(evidence)[0, :CODED_BITS].numpy()
 
 
 def _on_grid(frame: Frame, geometry: Geometry) -> Tensor:
     """(3, H, W) in levels, at CELL pixels a cell, with cell edges on multiples of CELL."""
-    device = frame.rgb.device
-    half = torch.tensor([frame.width / 2, frame.height / 2], device=device)
-    reach = (geometry.matrix.abs() @ half).clamp(max=0.75 * MAX_CELLS)
-    start = (geometry.shift - reach).round()
-    counts = [max(1, round(2 * extent / _BLOCK)) * _BLOCK * CELL for extent in reach.tolist()]
+    box = Box(0, 0, frame.width, frame.height)
+    centre = geometry.cells(box.centre)
+    reach = (Box.around(geometry.cells(box.corners)).size / 2).clip(max=0.75 * MAX_CELLS)
+    corner = centre - reach
     # A shift found to within a pixel of the picture's own corner is that corner.
-    slip = start - (geometry.shift - reach)
-    start = start - slip * (slip.abs() < 1 / CELL)
-    x, y = ((torch.arange(count, device=device) + 0.5) / CELL for count in counts)
-    places = torch.stack(torch.meshgrid(x, y, indexing="xy"), 2) + (start - geometry.shift)
-    grid = places @ torch.linalg.inv(geometry.matrix.cpu()).T.to(device) / half
-    source = frame.sampled(frame.rgb, geometry.cell / CELL)
-    inside = 1 - 1 / torch.tensor([source.shape[2], source.shape[1]], device=device)
-    return F.grid_sample(source[None], grid.clamp(-inside, inside)[None], align_corners=False)[0].clamp(
-        0, 255
-    )
+    start = np.where(np.abs(corner.round() - corner) < 1 / CELL, corner, corner.round())
+    counts = (2 * reach / _BLOCK).round().clip(1) * _BLOCK
+    to_unit = np.diag([2 / frame.width, 2 / frame.height, 1]) @ np.linalg.inv(geometry.matrix)
+    shape = (int(counts[1]) * CELL, int(counts[0]) * CELL)
+    grid = Geometry(to_unit, 0).grid(Box(*start, *start + counts), shape).permute(1, 2, 0) - 1
+    source = frame.sampled(frame.rgb, geometry.cell(box.centre) / CELL)
+    inside = 1 - 1 / torch.tensor([source.shape[2], source.shape[1]])
+    grid = grid.clamp(-inside, inside).to(source.device)
+    return F.grid_sample(source[None], grid[None], align_corners=False)[0].clamp(0, 255)
 
 
 def _brightness(latent: Tensor, target: Tensor) -> Tensor:

@@ -14,7 +14,7 @@ from torch import Tensor
 from ..detect.locate import Located, locate
 from ..format.constants import CELL, CODED_BITS, TILE, octave_for
 from ..format.pattern import pattern_for
-from ..signal.geometry import Geometry, centres
+from ..signal.geometry import Box, Geometry
 from ..signal.resample import resample
 from ..signal.whitening import inverse_variance, luma, slopes, soften
 from .copies import views_of
@@ -53,9 +53,9 @@ def _in_place(found: Located, mark: Mark, octave: int, picture: Tensor) -> bool:
     """Whether this is the very mark that is about to be written, which then needs only topping up."""
     if (found.word, found.octave) != (mark.word, octave):
         return False
-    pixels = _grid(picture.shape[1:], picture.device)[::CELL, ::CELL]
-    shifts = _on_tile(found.geometry, pixels) - (pixels - pixels[0, 0] + 0.5) / CELL
-    return bool((shifts - shifts[0, 0].round()).abs().amax() < 0.25)
+    corners = Box(0, 0, picture.shape[2], picture.shape[1]).corners
+    shifts = found.geometry.cells(corners) - corners / CELL
+    return found.geometry.sign > 0 and bool(abs(shifts - shifts[0].round()).max() < 0.25)
 
 
 def _cancel(plane: Tensor, found: list[Located], mark: Mark) -> Tensor:
@@ -68,7 +68,9 @@ def _cancel(plane: Tensor, found: list[Located], mark: Mark) -> Tensor:
 def _fit(plane: Tensor, geometry: Geometry, tiles: Tensor) -> Tensor:
     """The change that brings each pattern's correlation to zero in every window."""
     full = (plane.shape[0], plane.shape[1])
-    size, windows = (_samples(full, geometry.cell * cells) for cells in (0.5, _WINDOW))
+    size, windows = (
+        _samples(full, geometry.cell(Box(0, 0, *full[::-1]).centre) * cells) for cells in (0.5, _WINDOW)
+    )
     patterns = _laid(tiles, geometry, full) * _envelope(plane, size)
     picture, sampled = resample(plane, size, lobes=2), resample(patterns, size, lobes=2)
     pattern_slopes = slopes(sampled)
@@ -105,19 +107,9 @@ def _laid(tiles: Tensor, geometry: Geometry, size: tuple[int, int]) -> Tensor:
     edge, side = 6, TILE * _FINE  # wrapped cells, for the filter to reach into
     wrapped = F.pad(tiles[None], (edge,) * 4, mode="circular")[0]
     fine = resample(wrapped, (side + 2 * edge * _FINE,) * 2).roll((-edge * _FINE,) * 2, (1, 2))
-    x, y = ((_on_tile(geometry, _grid(size, tiles.device)) * _FINE).floor().long() % side).unbind(2)
+    cells = geometry.grid(Box(0, 0, *size[::-1]), size).to(tiles.device)
+    x, y = (cells * _FINE).floor().long() % side
     return fine[:, y, x]
-
-
-def _on_tile(geometry: Geometry, points: Tensor) -> Tensor:
-    """(..., 2) pixels from the picture's centre to cells of the tile, both as (x, y)."""
-    return points @ geometry.matrix.T + geometry.shift
-
-
-def _grid(size: tuple[int, ...], device: torch.device) -> Tensor:
-    """(H, W, 2): each pixel's place."""
-    y, x = (centres(count, count, device) for count in size)
-    return torch.stack(torch.meshgrid(x, y, indexing="xy"), 2)
 
 
 def _samples(size: tuple[int, int], spacing: float) -> tuple[int, int]:

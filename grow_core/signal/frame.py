@@ -56,11 +56,11 @@ def check_picture(pixels: Tensor) -> None:
         )
 
 
-def frame_of(pixels: Tensor, device: torch.device) -> Frame:
-    """Shrinks strip by strip, so that a large picture is never copied whole."""
+def frame_of(pixels: Tensor, device: torch.device, side: int = _WORKING_SIDE) -> Frame:
+    """Halved as often as leaves `side`. It goes strip by strip, so a large picture is never copied whole."""
     check_picture(pixels)
     _, height, width = pixels.shape
-    factor = 1 << max(0, int(math.log2(math.sqrt(height * width) / _WORKING_SIDE)))
+    factor = 1 << max(0, int(math.log2(math.sqrt(height * width) / side)))
     height, width = height - height % factor, width - width % factor
     rows = max(1, _STRIP_PIXELS // width // factor) * factor
     rgb = torch.empty(3, height // factor, width // factor, device=device)

@@ -13,7 +13,7 @@ from safetensors.torch import save_file
 
 from grow_core import KeyStore, read_picture
 from grow_core.cli.parallel import in_order
-from grow_core.signal.networks import Reader
+from grow_core.detect.reader import Reader
 from tests.core.command import grow, mark, photo, start
 from tests.core.processes import posix_only
 
@@ -66,6 +66,18 @@ def test_another_key_finds_nothing():
     KeyStore("keys").create("other")
     result = grow("read", "marked.jpg", "--key", "other")
     assert (result.code, result.out) == (1, "marked.jpg: not found\n")
+
+
+def test_every_key_is_tried_unless_some_are_named():
+    store = KeyStore("keys")
+    Path("keys/default").rename("keys/default-2")
+    for name in ("default", "other"):
+        store.create(name)
+    (row,) = grow("read", "marked.jpg", "--json").rows
+    assert (row["message"], row["matches"][0]["key"]) == (MESSAGE, "default-2")
+    assert "key default-2" in grow("read", "marked.jpg", "--key", "other", "--key", "default-2").out
+    result = grow("read", "marked.jpg", "--key", "other", "--key", "default")
+    assert result.code == 1 and "Tried the keys 'other' and 'default'." in result.err
 
 
 def test_reading_makes_no_key():
@@ -132,7 +144,6 @@ def test_own_readers_are_checked_then_used(monkeypatch):
     assert seen[:2] == [Path("a"), Path("b")]
     for name in ("wrong", "missing", "plain.jpg", "keys"):
         assert "not a GROW reader" in grow("read", "marked.jpg", "--reader", name).err
-    assert "at most" in grow("read", "marked.jpg", *(f"--reader={n}" for n in range(9))).err
 
 
 @posix_only

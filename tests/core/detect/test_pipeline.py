@@ -7,11 +7,9 @@ import torch
 from PIL import Image, ImageDraw
 
 from grow_core import GrowError, Key, TooPlainError, make_mark, mark_picture, read_picture
-from grow_core.detect import pipeline as read
-from grow_core.detect.demodulation import BUILT_IN
-from grow_core.detect.significance import ATTEMPTS
+from grow_core.detect.reader import BUILT_IN
 from grow_core.signal.pixels import to_image, to_pixels
-from grow_core.stress.edits import SUITES, jpeg, resize
+from grow_core.stress.edits import SUITES, crop, jpeg, resize
 
 KEY = Key("test", b"read")
 MESSAGE = "@ada_paint"
@@ -51,7 +49,7 @@ def test_the_message_survives(picture, suite, name):
         (lambda image: resize(image, 0.25), "scaled 0.25"),
         (lambda image: resize(image, 4), "scaled 4.00"),
         (lambda image: image.rotate(180), "rotated 180°"),
-        (lambda image: image.rotate(-33, BICUBIC, expand=True), "rotated 33° clockwise"),
+        (lambda image: image.rotate(-33, BICUBIC), "rotated 33° clockwise"),
         (lambda image: image.resize((922, 461)), "stretched 1.20 × 0.90"),
     ],
 )
@@ -72,7 +70,7 @@ def test_a_large_picture_reads_when_posted_small_and_knows_its_scale():
 def test_a_picture_reads_from_a_screenshot_of_a_whole_screen(picture):
     screen = Image.new("RGB", (2560, 1440), (30, 30, 34))
     screen.paste(resize(picture, 0.6), (1500, 200))
-    assert reading(screen).matches[0].geometry == "scaled 0.60"
+    assert reading(screen).matches[0].geometry.startswith("scaled 0.60, in ")
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -120,26 +118,13 @@ def test_two_keys_each_read(picture):
     assert (reading(twice).message, reading(twice, other).message) == (MESSAGE, "theirs")
 
 
-@pytest.mark.parametrize("reader", BUILT_IN, ids=lambda path: path.stem)
-def test_each_small_reader_reads_on_its_own(picture, reader, monkeypatch):
-    monkeypatch.setattr(read, "_PLAIN_TRIES", 0)
-    result = reading(jpeg(picture, 50), readers=[reader])
-    assert (result.message, result.matches[0].reader) == (MESSAGE, reader.stem)
-    assert reader.stat().st_size < 3e6
-
-
-def test_a_read_never_makes_more_attempts_than_its_p_value_pays_for(monkeypatch):
-    class Pooling:
-        def encode(self, pixels):
-            return torch.nn.functional.avg_pool2d(pixels, 8)
-
-    attempts = []
-    judge = read.judge
-    monkeypatch.setattr(read, "judge", lambda *arguments: attempts.append(1) or judge(*arguments))
-    monkeypatch.setattr(read, "_LIKELY", -1e9)
-    monkeypatch.setattr("grow_core.detect.synchronisation._PROMISING", -1e9)
-    reading(COFFEE, vae=Pooling(), readers=[BUILT_IN[0]] * read.MAX_READERS)
-    assert ATTEMPTS - 10 < len(attempts) <= ATTEMPTS
+def test_the_small_reader_reads_copies_that_the_plain_score_cannot(picture):
+    copies = [jpeg(crop(picture, Random(seed), 0.6, 0.6), 60) for seed in range(8)]
+    plain, helped = (
+        [reading(copy, blind=True, readers=readers).message for copy in copies] for readers in ((), BUILT_IN)
+    )
+    assert plain.count(MESSAGE) < helped.count(MESSAGE)
+    assert BUILT_IN[0].stat().st_size < 3e6
 
 
 def test_two_pictures_do_not_carry_the_pattern_in_the_same_place():

@@ -1,0 +1,35 @@
+"""What to tell a user whose read gave less than one plain message."""
+
+from .result import Reading
+
+LEAST_SIDE = 180  # pixels: under this, a picture that was marked often does not read
+
+
+def advise(reading: Reading, size: tuple[int, int], blank: bool, tried: list[str]) -> str | None:
+    if reading.several:
+        return "The marks give different messages, so this is a collage or a blend of copies. See each match."
+    if reading.messages:
+        return None
+    if any(match.fingerprint for match in reading.matches):
+        return (
+            "The message is too long to travel whole. Read with the ledger that recorded it to see its text."
+        )
+    if reading.found:
+        owner = _named([match.key for match in reading.matches])
+        return f"The mark of {owner} is too worn to be sure of the text. Try a better copy, with the ledger."
+    if reading.other_matches:
+        return f"It has the mark of {_named([match.key for match in reading.other_matches])}. Read with that."
+    return f"{_cause(size, blank)} Tried {_named(tried)}."
+
+
+def _cause(size: tuple[int, int], blank: bool) -> str:
+    if blank:
+        return "The picture is blank, so it cannot hold a mark."
+    if size[0] * size[1] < LEAST_SIDE**2:
+        return f"At {size[0]}×{size[1]} the picture is too small to tell. Find a larger copy."
+    return "Try the largest and least edited copy, cropped to the picture alone."
+
+
+def _named(names: list[str]) -> str:
+    *others, last = (f"'{name}'" for name in dict.fromkeys(names))
+    return f"the keys {', '.join(others)} and {last}" if others else f"the key {last}"

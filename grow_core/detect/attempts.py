@@ -1,0 +1,180 @@
+"""One key's attempts on one picture: demodulate where the search points, and judge.
+
+Each attempt's share of the chance of a false match is fixed by its stage, its rank and its reader, which
+depend on the pilot alone. The payload can only cause attempts to be skipped.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from ..format.code import Floats
+from ..format.constants import CODED_BITS
+from ..signal.geometry import Box, Geometry
+from ..store.key import Key
+from ..vae import Vae
+from .demodulation import Alignment
+from .pilot import pilot_for
+from .regions import Region, region_of, whole_frame
+from .scores import without_tones
+from .search import Search
+from .significance import Verdict, judge_blend, signed
+from .synchronisation import distinct
+from .through_vae import read_through
+from .tracking import FIRM, Lock
+
+# The stages' shares, which sum to 1. Most copies are upright, and pay little for the wider search.
+_UPRIGHT, _RESHAPED, _FAINT, _LOCKS, _VAE = 0.35, 0.2, 0.2, 0.2, 0.05
+_RANKS = (0.7, 0.2, 0.1)  # how a stage's share is split among its best geometries
+LIKELY = 5.0  # log-odds of a geometry that are worth a small reader, or trying every word
+_AROUND = 64  # cells
+_MOST_CELLS = 256  # a side, for a small reader: this bounds its time and memory
+
+
+@dataclass(frozen=True)
+class Find:
+    verdict: Verdict
+    region: Region
+    reader: str
+
+
+class Attempts:
+    def __init__(self, search: Search, key: Key, blind: bool, readers: Sequence[Path], share: float) -> None:
+        """`share` is this key's, among those that are tried."""
+        self.key, self.p_value = key, 1.0
+        self._search, self._scores, self._readers, self._share = search, search.scores, readers, share
+        self._pilot = pilot_for(key)
+        self._signs = self._pilot.pattern.signs.numpy()
+        self._known = np.zeros(0, np.uint64) if blind else key.ledger.words()
+        self._geometries: list[Geometry] = []
+        self._finds: list[Find] = []
+
+    @property
+    def certain(self) -> list[Find]:
+        return [find for find in self._finds if find.verdict.word is not None]
+
+    @property
+    def finds(self) -> list[Find]:
+        """The best for each word in each place, then the best in each place where no word is certain."""
+        kept: list[Find] = []
+        for find in sorted(self._finds, key=lambda find: (find.verdict.word is None, -find.verdict.z_score)):
+            same = (other for other in kept if find.verdict.word in (None, other.verdict.word))
+            if not any(find.region.overlaps(other.region) for other in same):
+                kept.append(find)
+        return kept
+
+    def upright(self) -> None:
+        self._read_frame(self._search.upright(self._pilot), _UPRIGHT)
+
+    def reshaped(self) -> None:
+        self._read_frame(self._search.reshaped(self._pilot), _RESHAPED)
+
+    def faint(self) -> None:
+        self._read_frame(self._search.faint(self._pilot), _FAINT)
+
+    def locks(self) -> None:
+        likely = [each for each in self._search.upright(self._pilot)[:1] if each.log_odds > LIKELY]
+        for rank, lock in enumerate(self._search.locks(self._pilot, likely), 1):
+            self._read_lock(lock, _LOCKS / (rank * (rank + 1)))
+
+    def through(self, vae: Vae) -> None:
+        """At the likeliest geometry, and at the picture's own. An encode costs far more than a search."""
+        search, box = self._search, self._scores.box
+        found = [
+            each for stage in (search.upright, search.reshaped, search.faint) for each in stage(self._pilot)
+        ]
+        likely = [each for each in distinct(found, box.centre)[:1] if each.log_odds > LIKELY]
+        for geometry in distinct([*likely, search.native(self._pilot)], box.centre):
+            search.cancel()
+            soft = read_through(vae, self._scores.frame, geometry, self._pilot.pattern)
+            if self._judge(soft, True, _VAE / 2, "VAE", whole_frame(geometry, box)):
+                return
+
+    def _read_frame(self, geometries: list[Geometry], share: float) -> None:
+        """A geometry that an earlier stage tried is tried again only if it now looks clearly better."""
+        box = self._scores.box
+        fresh = [
+            (geometry, rank)
+            for geometry, rank in zip(geometries, _RANKS, strict=False)
+            if not any(
+                geometry.like(old, box.centre) and geometry.log_odds < 1.1 * old.log_odds + 1
+                for old in self._geometries
+            )
+        ]
+        self._geometries += [geometry for geometry, _ in fresh]
+        for reader in (None, *self._readers):
+            for geometry, rank in fresh:
+                likely = geometry.log_odds > LIKELY
+                if affordable(reader, geometry, box) and (likely or not (reader or self.certain)):
+                    alignment = Alignment(self._scores.at(geometry, box, reader), geometry)
+                    self._read(alignment, reader, likely, share * rank / (1 + len(self._readers)))
+            if self.certain:
+                return
+
+    def _read_lock(self, lock: Lock, share: float) -> None:
+        """With each reader in turn, flat and then folded."""
+        firm, share = lock.z_score >= FIRM, share / (2 + 2 * len(self._readers))
+        for reader in (None, *self._readers) if firm else (None,):
+            if affordable(reader, lock.geometry, lock.extent):
+                patch = without_tones(self._scores.at(lock.geometry, lock.extent, reader))
+                maps = lock.maps_for(patch)
+                for folds in (None, maps[1:]) if firm else (None,):
+                    if self._read(Alignment(patch, lock.geometry, maps[0], folds), reader, firm, share, lock):
+                        return
+
+    def _read(
+        self,
+        alignment: Alignment,
+        reader: Path | None,
+        every_word: bool,
+        share: float,
+        lock: Lock | None = None,
+    ) -> bool:
+        self._search.cancel()
+        soft, name = alignment.demodulate(self._pilot.pattern), reader.stem if reader else "plain"
+        return self._judge(
+            soft, every_word, share, name, partial(self._around, lock) if lock else lambda: alignment
+        )
+
+    def _around(self, lock: Lock) -> Alignment:
+        """The whole pattern shows further out than the pilot alone."""
+        box = lock.extent.padded(_AROUND * lock.geometry.cell(lock.extent.centre)).within(self._scores.box)
+        patch = self._scores.at(lock.geometry, box if lock.geometry.holds_over(box) else lock.extent)
+        return Alignment(without_tones(patch), lock.geometry)
+
+    def _judge(
+        self,
+        soft: Floats,
+        every_word: bool,
+        share: float,
+        reader: str,
+        place: Callable[[], Alignment] | Region,
+    ) -> bool:
+        """Whether a word is certain. `place` is the mark's region, or gives the patch to look for that in."""
+        verdicts = judge_blend(soft, self._signs, self._known, every_word, self._share * share)
+        self.p_value = min(self.p_value, verdicts[0].p_value)
+        for verdict in verdicts if verdicts[0].found else ():
+            region = (
+                place
+                if isinstance(place, Region)
+                else region_of(place(), self._tile(verdict), self._scores.box)
+            )
+            self._finds.append(Find(verdict, region, reader))
+        return verdicts[0].word is not None
+
+    def _tile(self, verdict: Verdict) -> torch.Tensor:
+        """The pattern that was read, of unit RMS: the pilot, and the payload if it is certain."""
+        pattern = self._pilot.pattern
+        if verdict.word is None:
+            return pattern.pilot
+        signs = torch.from_numpy(signed(verdict.word, self._signs[verdict.octave]))
+        return (signs @ pattern.carriers / math.sqrt(CODED_BITS) + pattern.pilot) / math.sqrt(2)
+
+
+def affordable(reader: Path | None, geometry: Geometry, box: Box) -> bool:
+    return reader is None or math.sqrt(box.area) / geometry.cell(box.centre) < _MOST_CELLS

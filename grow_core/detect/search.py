@@ -1,0 +1,148 @@
+"""Where to look for a key's mark: geometries of the whole frame, then locks on parts of it.
+
+Nothing here sees the payload or its scrambling, which is what the p-value's proof rests on.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from ..format.constants import CELL, octave_for
+from ..signal.geometry import Geometry
+from . import hypotheses
+from .pilot import Pilot
+from .scores import FINEST_SIDE, Patch, Scores
+from .spectrum import Spectra, windows_on
+from .synchronisation import Seed, at_cell, distinct, search_frame, search_windows
+from .tracking import FIRM, Lock, track
+
+Cancel = Callable[[], object]  # called between steps; it raises to stop the read
+
+_SIZES = (448, 224, 112, 56)  # samples a side of the frame: together they cover 18 to 280 cells
+_OCTAVE = (1.6, 3.2)  # samples a cell that each of them serves
+_LIKELY_CELL = 4.0  # pixels. Finer grids are left to the later stages
+_LEAST_CELL = 1.5
+_MAX_SHARPENED = 224
+_WINDOW, _STRIDE = 128, 72  # samples
+_HALF_OCTAVE = (1.6, 1.6 * math.sqrt(2))  # so a window holds 57 to 80 cells a side
+_COARSE = 520  # samples a side of the frame, up to which windows are few enough for every hypothesis
+_MAX_LOCKS = 32
+_MAX_FAINT = 3  # locks that come to nothing, after which the rest of the seeds are taken for noise
+_SECOND_MARK = 15.0  # the log-odds of a seed that is worth following inside another's lock
+
+
+class Search:
+    """What every key shares, made when it is first needed."""
+
+    def __init__(self, scores: Scores, reader: Path | None, cancel: Cancel) -> None:
+        self.scores, self.reader, self.cancel = scores, reader, cancel
+        self.likely = self._frames(self._sizes(_LIKELY_CELL))
+
+    @property
+    def coarsest(self) -> Patch:
+        return self.likely[-1].windows[0]
+
+    def native(self, pilot: Pilot) -> Geometry:
+        """The grid on which a picture of this size is marked."""
+        cell, side = CELL << octave_for(*self.scores.size), self.scores.frame.side
+        serving = [each for each in self.likely if each.size * cell / side >= _OCTAVE[0]]
+        return at_cell((serving or self.likely[:1])[-1], pilot, cell)
+
+    def upright(self, pilot: Pilot) -> list[Geometry]:
+        """Resized, cropped, mirrored or turned by quarters, as most copies are."""
+        found = [self.native(pilot), *self._search(self.likely, pilot, [hypotheses.upright], 12)]
+        return self._distinct([geometry for geometry in found if geometry.log_odds > 0])
+
+    def reshaped(self, pilot: Pilot) -> list[Geometry]:
+        """Also stretched, rotated or very small."""
+        return self._search(
+            self._plain, pilot, [hypotheses.upright, hypotheses.stretched, hypotheses.rotated], 32
+        )
+
+    def faint(self, pilot: Pilot) -> list[Geometry]:
+        """The same again, on the small reader's score."""
+        kinds = [hypotheses.upright, hypotheses.stretched, hypotheses.rotated]
+        return self._search(self._learned, pilot, kinds, 48)
+
+    def locks(self, pilot: Pilot, geometries: list[Geometry]) -> Iterator[Lock]:
+        """Grown from windows, and from those geometries of the whole frame. Best first."""
+        seeds = [Seed(geometry, self.scores.box) for geometry in geometries]
+        for spectra, kinds in self._windows:
+            for kind in kinds:
+                self.cancel()
+                seeds += search_windows(spectra, pilot, kind, 24)
+        locks: list[Lock] = []
+        for seed in sorted(seeds, key=lambda seed: -seed.geometry.log_odds):
+            if len(locks) == _MAX_LOCKS or sum(lock.z_score < FIRM for lock in locks) == _MAX_FAINT:
+                return
+            if not any(_explains(lock, seed) for lock in locks):
+                self.cancel()
+                locks.append(track(self.scores, pilot, seed))
+                yield locks[-1]
+
+    def _search(
+        self, frames: list[Spectra], pilot: Pilot, kinds: Sequence[hypotheses.Hypotheses], checked: int
+    ) -> list[Geometry]:
+        self.cancel()
+        found = [
+            each
+            for spectra in frames
+            for kind in kinds
+            for each in search_frame(spectra, pilot, kind, checked)
+        ]
+        return self._distinct(found)
+
+    def _distinct(self, geometries: list[Geometry]) -> list[Geometry]:
+        return distinct(geometries, self.scores.box.centre)
+
+    def _sizes(self, cell: float) -> list[int]:
+        """Those whose coarsest grid has cells of over `cell` pixels."""
+        return [
+            size for size in _SIZES if size / _OCTAVE[1] * cell < self.scores.frame.side or size == _SIZES[-1]
+        ]
+
+    def _frames(self, sizes: list[int]) -> list[Spectra]:
+        patches = self.scores.pyramid([*sizes])
+        return [_whole(patch, size) for patch, size in zip(patches, sizes, strict=True)]
+
+    @cached_property
+    def _plain(self) -> list[Spectra]:
+        return self._frames(self._sizes(_LEAST_CELL)[: -len(self.likely)]) + self.likely
+
+    @cached_property
+    def _learned(self) -> list[Spectra]:
+        box, side = self.scores.box, self.scores.frame.side
+        sizes = [size for size in self._sizes(_LEAST_CELL / 2) if self.reader and size <= _MAX_SHARPENED]
+        return [_whole(self.scores.patch(box, np.full(2, side / size), self.reader), size) for size in sizes]
+
+    @cached_property
+    def _windows(self) -> list[tuple[Spectra, Sequence[hypotheses.Hypotheses]]]:
+        """Half an octave apart. The finer the map, the more its windows and the fewer their hypotheses."""
+        finest = min(self.scores.frame.side, FINEST_SIDE)
+        sides = [side for step in range(12) if (side := finest / 2 ** (step / 2)) > 0.6 * _WINDOW]
+        groups: list[list[Patch]] = [[], [], []]
+        for side, patch in zip(sides, self.scores.pyramid(sides, fine=True), strict=True):
+            groups[(side > _COARSE) + (side > 0.8 * FINEST_SIDE)] += windows_on(patch, _WINDOW, _STRIDE)
+        usual = [hypotheses.upright, hypotheses.stretched, hypotheses.rotated]
+        kinds = [[*usual, hypotheses.oblique, hypotheses.skewed], [*usual, hypotheses.oblique], usual]
+        searches: list[tuple[Spectra, Sequence[hypotheses.Hypotheses]]] = []
+        for windows, wanted in zip(groups, kinds, strict=True):
+            self.cancel()
+            if windows:
+                searches.append((Spectra(windows, _WINDOW, _HALF_OCTAVE, 2.0), wanted))
+        return searches
+
+
+def _whole(patch: Patch, size: int) -> Spectra:
+    return Spectra([patch], size, _OCTAVE, 2.5)
+
+
+def _explains(lock: Lock, seed: Seed) -> bool:
+    """Whether the seed is on the lock's own grid, or else an echo of it."""
+    centre, geometry = seed.box.centre, seed.geometry
+    if lock.geometry.apart(geometry, centre) < 2 and seed.box.within(lock.extent).area > 0:
+        return True
+    return lock.covers(centre) and lock.z_score >= FIRM and geometry.log_odds < _SECOND_MARK
