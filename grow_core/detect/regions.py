@@ -14,8 +14,9 @@ from .scores import Patch
 
 _BIN = 2  # cells
 _SHARE = 0.35  # of its mean strength, above which the mark counts as present
-_DOUBT = 7.0  # the log-likelihood by which a part must beat the whole frame
-_PRESENT = 4.2  # the z-score at which a strip beside the region joins it, however faint its mark
+_DOUBT = 4.0  # the log-likelihood by which a part must beat the whole frame
+_FAINTEST = 0.4  # of its mean strength: the mark that the rest of the frame must be shown to lack
+_PRESENT = 3.4  # the z-score at which a strip beside the region joins it, however faint its mark
 _LEAST_SIDE = 0.13  # of the frame's: the short side of a wide picture that fills 3% of it
 _LEAST_PIXELS = 96
 _BLANK = 0.02  # a mean score below which there is nothing to see
@@ -55,8 +56,9 @@ def region_of(alignment: Alignment, tile: Tensor, frame: Box) -> Region:
         mean = max(1e-9, z_scores[span].sum() / max(1, inside[span].sum()))
         span = _best_rectangle(z_scores - _SHARE * mean * inside, span)
     span = _widened(z_scores, span)
-    rest = z_scores.sum() - z_scores[span].sum(), inside.sum() - inside[span].sum()
-    if patch.box.area > 0.98 * frame.area and mean * (_SHARE * mean * rest[1] - rest[0]) < _DOUBT:
+    faint = _FAINTEST * mean
+    ratios = faint * (z_scores - faint / 2 * inside)
+    if patch.box.area > 0.98 * frame.area and ratios[span].sum() - ratios.sum() < _DOUBT:
         return whole_frame(geometry, frame)
     corners = np.array([[span[1].start, span[0].start], [span[1].stop, span[0].stop]]) * _BIN + bounds[:2]
     return Region(geometry, Box.around(corners).within(bounds), False)
@@ -88,8 +90,10 @@ def _binned(alignment: Alignment, tile: Tensor, bounds: Box) -> tuple[Array, Arr
     sums = [torch.zeros(rows * columns).scatter_add_(0, bins, term.flatten()) for term in terms]
     fit, energy = torch.stack(sums).view(2, rows, columns).double().numpy()
     z_scores = fit / np.sqrt(energy + 1e-12)
-    seen = z_scores[energy > _BLANK**2]
-    return z_scores / (seen.std() + 1e-9 if seen.size else 1), energy > 0
+    steps = np.diff(z_scores)[
+        (energy[:, 1:] > _BLANK**2) & (energy[:, :-1] > _BLANK**2)
+    ]  # noise, without the mark
+    return z_scores / (steps.std() / math.sqrt(2) + 1e-9 if steps.size else 1), energy > 0
 
 
 def _around_peak(fit: Array) -> tuple[slice, slice]:
