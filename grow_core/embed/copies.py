@@ -13,6 +13,9 @@ from ..format.constants import octave_for
 from ..signal.pixels import to_image, to_pixels
 from .strips import levels_of, store, strips
 
+Crop = tuple[slice, slice]  # rows and columns
+
+WHOLE: Crop = slice(None), slice(None)
 PAGES = {"white": 255.0, "black": 0.0}
 QUALITY = 80  # of a JPEG. Sites use about this, and a mark that it removes is of no use
 

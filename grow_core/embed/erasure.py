@@ -5,22 +5,26 @@ squares in overlapping windows, which leaves no trace in a crop, as one fit to t
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from ..detect.locate import Located, locate
+from ..detect.pipeline import read_picture
 from ..format.constants import CELL, CODED_BITS, TILE, octave_for
 from ..format.pattern import pattern_for
+from ..signal.frame import MIN_SIDE
 from ..signal.geometry import Box, Geometry
 from ..signal.resample import resample
 from ..signal.whitening import inverse_variance, luma, slopes, soften
-from .copies import views_of
+from .copies import WHOLE, Crop, views_of
 from .mark import Mark, signs_of
 
 _PASSES = 3  # of search and erasure: a strong mark can hide a weak one until it is gone
+_BORDER = 0.05  # of its size, around the region where the reader finds a mark
+_PART = 0.6  # of the picture's area, under which that is an inset
 _STEPS = 6
 _WINDOW = 8  # cells between the centres of windows. Smaller ones leave less, and fit more of the picture
 _FINE = 8  # samples a cell, in the tile that patterns are looked up in
@@ -28,25 +32,52 @@ _GROWTH = 0.2  # the exponent by which a mark's amplitude follows the local vari
 _RIDGE = 0.002  # holds the amplitude back where a window says next to nothing
 
 
-@dataclass(frozen=True)
+@dataclass
 class Erasure:
-    change: Tensor | None  # (h, w) levels of luma to add, on the grid of `shrunk`
-    words: frozenset[int]  # that it takes out
+    change: Tensor | None = None  # (h, w) levels of luma to add, on the grid of `shrunk`
+    words: set[int] = field(default_factory=set)  # that it takes out
+    insets: list[Crop] = field(default_factory=list)  # where another message filled only a part
 
 
 def erase(pixels: Tensor, alpha: Tensor | None, mark: Mark, device: torch.device) -> Erasure:
     """Makes way for `mark`."""
-    octave, total, words = octave_for(*pixels.shape[1:]), None, set()
-    for view in views_of(pixels, alpha):
-        for _ in range(_PASSES):
-            shown = view.to(device) if total is None else (view.to(device) + total / 255).clamp_(0, 1)
-            found = locate(shown, mark.key)
-            if not found or (len(found) == 1 and _in_place(found[0], mark, octave, shown)):
-                break
-            change = _cancel(255 * luma(shown), found, mark)
-            total = change if total is None else total + change
-            words |= {each.word for each in found}
-    return Erasure(total, frozenset(words))
+    erasure, octave = Erasure(), octave_for(*pixels.shape[1:])
+    for view in (each.to(device) for each in views_of(pixels, alpha)):
+        found = locate(_shown(view, erasure, WHOLE), mark.key)
+        if not found or (len(found) == 1 and _in_place(found[0], mark, octave, view)):
+            continue
+        insets = _insets(view, mark) if any(each.word != mark.word for each in found) else []
+        erasure.insets += insets
+        for crop in (*insets, WHOLE):  # a part's grid is found more exactly from that part alone
+            _erase_in(view, crop, mark, erasure)
+    return erasure
+
+
+def _erase_in(view: Tensor, crop: Crop, mark: Mark, erasure: Erasure) -> None:
+    for _ in range(_PASSES):
+        shown = _shown(view, erasure, crop)
+        if not (found := locate(shown, mark.key)):
+            return
+        if erasure.change is None:
+            erasure.change = torch.zeros_like(view[0])
+        erasure.change[crop] += _cancel(255 * luma(shown), found, mark)
+        erasure.words |= {each.word for each in found}
+
+
+def _shown(view: Tensor, erasure: Erasure, crop: Crop) -> Tensor:
+    part = view[:, crop[0], crop[1]]
+    return part if erasure.change is None else (part + erasure.change[crop] / 255).clamp_(0, 1)
+
+
+def _insets(view: Tensor, mark: Mark) -> list[Crop]:
+    size, crops = torch.tensor(view.shape[1:]), []
+    for match in read_picture(view, mark.key).matches:
+        low, high = torch.tensor(match.region).flip(1).aminmax(dim=0)
+        border = (_BORDER * (high - low)).clamp(min=MIN_SIDE / 2)
+        start, stop = (low - border).clamp(min=0).long(), (high + border).long().minimum(size)
+        if (stop - start).min() >= MIN_SIDE and (stop - start).prod() < _PART * size.prod():
+            crops.append((slice(int(start[0]), int(stop[0])), slice(int(start[1]), int(stop[1]))))
+    return crops
 
 
 def _in_place(found: Located, mark: Mark, octave: int, picture: Tensor) -> bool:
@@ -96,10 +127,15 @@ def _envelope(plane: Tensor, size: tuple[int, int]) -> Tensor:
 
 
 def _tiles(found: Located, mark: Mark, device: torch.device) -> Tensor:
-    """(2, TILE, TILE): the payload of that word, and the pilot."""
+    """(N, TILE, TILE): the payload of that word, and the pilot.
+
+    Another message must go even where its grid was found a fraction of a cell off. Its slopes absorb that.
+    """
     pattern = pattern_for(mark.key, device)
     signs = signs_of(Mark(mark.key, "", found.word), found.octave, device)[:CODED_BITS]
-    return torch.stack([signs @ pattern.carriers / math.sqrt(CODED_BITS), pattern.pilot]).view(2, TILE, TILE)
+    payload = (signs @ pattern.carriers).view(TILE, TILE) / math.sqrt(CODED_BITS)
+    slips = [payload.roll(1, axis) - payload.roll(-1, axis) for axis in (0, 1) if found.word != mark.word]
+    return torch.stack([payload, pattern.pilot.view(TILE, TILE), *slips])
 
 
 def _laid(tiles: Tensor, geometry: Geometry, size: tuple[int, int]) -> Tensor:

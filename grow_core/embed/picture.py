@@ -51,7 +51,7 @@ def mark_picture(
     canvas = Canvas(pixels, alpha, erasure.change, out)
     result, psnr = _write(canvas, mark, strength, device)
     if erasure.words - {mark.word}:  # or else the search before marking has shown that there is no other
-        result = alone_in_crops(result, canvas.out, mark, alpha, device)
+        result = alone_in_crops(result, canvas.out, mark, alpha, erasure.insets, device)
         if not result.marked:
             raise GrowError(
                 f"{result.problem} It could not be taken out, so the picture was not marked. "

@@ -15,7 +15,7 @@ from ..format.constants import CODED_BITS
 from ..format.payload import from_word
 from ..signal.frame import MIN_SIDE
 from ..store.key import Key
-from .copies import PAGES, checked_alpha, recompressed, shrunk, views_of
+from .copies import PAGES, Crop, checked_alpha, recompressed, shrunk, views_of
 from .mark import Mark
 
 READABLE = 7.0  # the z-score from which a known message reads
@@ -58,11 +58,16 @@ def verify_any(
 
 
 def alone_in_crops(
-    result: Verification, pixels: Tensor, mark: Mark, alpha: Tensor | None, device: torch.device
+    result: Verification,
+    pixels: Tensor,
+    mark: Mark,
+    alpha: Tensor | None,
+    crops: list[Crop],
+    device: torch.device,
 ) -> Verification:
-    """Completes `survival` as `verify` does, and also reads nine crops, which owes nothing to `locate`."""
+    """Completes `survival` as `verify` does, and also reads these crops of `shrunk`, and nine more."""
     views = list(views_of(pixels, alpha))
-    for rows, columns in product(*map(_thirds, views[-1].shape[1:])):
+    for rows, columns in [*crops, *product(_thirds(views[0].shape[1]), _thirds(views[0].shape[2]))]:
         others = set(read_picture(views[-1][:, rows, columns], mark.key, device=device).messages) - {
             mark.message
         }

@@ -9,7 +9,7 @@ import torch
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from grow_core import GrowError, Key, Mark, TooPlainError, make_mark, mark_picture, read_picture
-from grow_core.embed.verification import verify
+from grow_core.embed.verification import alone_in_crops, verify
 from grow_core.signal.measures import psnr
 from grow_core.signal.pixels import to_image, to_pixels
 from grow_core.stress.edits import crop, jpeg, resize
@@ -66,15 +66,16 @@ def test_a_message_in_part_of_the_picture_fails_verification_until_it_is_marked_
 
 
 def test_a_small_inset_never_keeps_its_message(first):
-    """Its grid is found inexactly, so erasing may fail. It must then be refused."""
     scene = Image.fromarray(skimage.data.rocket()).resize((800, 600))
     scene.paste(resize(first, 0.5), (10, 20))
     assert messages(scene) == [A.message]
-    try:
-        assert A.message not in messages(marked(scene, B).crop((10, 20, 310, 220)))
-    except GrowError as error:
-        refusal = str(error)
-        assert "“client A”. It could not be taken out" in refusal
+    assert A.message not in messages(marked(scene, B).crop((10, 20, 310, 220)))
+
+
+def test_an_earlier_message_that_is_still_there_is_named(first):
+    pixels, passed = to_pixels(first), verify(to_pixels(first), A)
+    assert alone_in_crops(passed, pixels, A, None, [], pixels.device).marked
+    assert "“client A”" in alone_in_crops(passed, pixels, B, None, [], pixels.device).problem
 
 
 def test_verification_needs_no_ledger_and_finds_nothing_in_an_unmarked_picture():
