@@ -1,4 +1,4 @@
-"""A key and its ledger as one text file, to keep or to move to another machine."""
+"""A key, its ledger and its record as one text file, to keep or to move to another machine."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -8,6 +8,7 @@ from ..errors import GrowError
 from .key import Key
 from .keyfile import decode_secret, field
 from .keystore import MAX_NAME_LENGTH, KeyExistsError, KeyStore, is_key_name
+from .recorded import from_lines
 
 
 @dataclass(frozen=True)
@@ -16,17 +17,21 @@ class Imported:
     created: bool  # False if the store had this key already
     messages: int  # read from the backup
     lost: int  # listed in the backup's header, but cut off or damaged: tell the user
+    pictures: int = 0  # read from the backup
+    lost_pictures: int = 0
 
 
 def export_key(store: KeyStore, name: str) -> bytes:
     """The backup of a key. It holds the secret."""
     key = store.load(name)
     lines = key.ledger.dump()
-    return store.key_file(name) + f"name {key.name}\nmessages {len(lines.splitlines())}\n".encode() + lines
+    pictures = [entry.line() for entry in key.record.entries()]
+    header = f"name {key.name}\nmessages {len(lines.splitlines())}\npictures {len(pictures)}\n"
+    return b"".join([store.key_file(name), header.encode(), lines, *pictures])
 
 
 def import_key(store: KeyStore, data: bytes) -> Imported:
-    """Take in a backup or a bare key file. The same key merges ledgers; a clash of names keeps both."""
+    """Take in a backup or a bare key file. The same key merges; a clash of names keeps both."""
     try:
         secret = decode_secret(data)
     except GrowError as error:
@@ -34,8 +39,16 @@ def import_key(store: KeyStore, data: bytes) -> Imported:
     name = field(data, "name")
     key, created = _place(store, name if is_key_name(name) else "imported", secret)
     messages = key.ledger.merge(data)
-    listed = field(data, "messages")[:18]
-    return Imported(key, created, messages, max(int(listed) - messages, 0) if listed.isdigit() else 0)
+    entries = list(from_lines(data))
+    pictures = key.record.merge(entries) if entries else 0
+    return Imported(
+        key, created, messages, _lost(data, "messages", messages), pictures, _lost(data, "pictures", pictures)
+    )
+
+
+def _lost(data: bytes, kind: str, found: int) -> int:
+    listed = field(data, kind)[:18]
+    return max(int(listed) - found, 0) if listed.isdigit() else 0
 
 
 def _place(store: KeyStore, name: str, secret: bytes) -> tuple[Key, bool]:

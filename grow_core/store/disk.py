@@ -40,6 +40,13 @@ def append_lines(path: Path, lines: bytes) -> None:
     sync_folder(path.parent)
 
 
+def touch_private(path: Path) -> None:
+    """Make sure that a file exists. A new one is owner-only."""
+    with suppress(FileExistsError):  # closing one that exists would drop this process's locks on it
+        open(path, "xb", opener=_owner_only).close()
+        sync_folder(path.parent)
+
+
 def create_private(path: Path, data: bytes) -> None:
     """Write a new owner-only file durably. A name that is taken, even by a link, is an error."""
     open(path, "xb", opener=_owner_only).close()

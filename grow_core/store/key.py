@@ -1,21 +1,23 @@
-"""A key: a secret with a name and a ledger."""
+"""A key: a secret with a name, a ledger of messages and a record of pictures."""
 
 from pathlib import Path
 
 from ..format.secret import Secret
 from .ledger import Ledger
+from .record import Record
 
 
 class Key(Secret):
-    """Without a folder, its ledger lives in memory."""
+    """Without a folder, its ledger and record live in memory."""
 
-    __slots__ = ("_folder", "_ledger", "_name")
+    __slots__ = ("_folder", "_ledger", "_name", "_record")
 
     def __init__(self, name: str, secret: bytes, folder: Path | None = None) -> None:
         super().__init__(secret)
         self._name = name
         self._folder = folder
         self._ledger = Ledger(self, folder)
+        self._record = Record(folder)
 
     @property
     def name(self) -> str:
@@ -28,6 +30,10 @@ class Key(Secret):
     @property
     def ledger(self) -> Ledger:
         return self._ledger
+
+    @property
+    def record(self) -> Record:
+        return self._record
 
     def __eq__(self, other: object) -> bool:
         return (
