@@ -6,16 +6,18 @@ import sys
 from pathlib import Path
 
 from grow_core.files.pictures import OUTPUT_FORMATS
+from harness.stand_in import taef2
 
 from .jobs import Job, Plan, Results, run
 from .marking import VARIANTS
 from .parts import (
-    ablation,
     attacks,
     baselines,
     calibration,
     figures,
     generation,
+    growth,
+    guidance,
     large,
     memory,
     readers,
@@ -26,8 +28,8 @@ from .parts import (
 from .report import write_report
 from .settings import SETTINGS
 
-_SHARED = (robustness, scenes, baselines, readers, large, calibration, attacks, ablation, figures)
-_ALONE = (speed, memory, generation)  # each has a fresh process, and every core
+_SHARED = (robustness, scenes, baselines, readers, large, calibration, attacks, growth, figures)
+_ALONE = (speed, guidance, memory, generation)  # each has a fresh process, and every core
 PARTS = {part.__name__.rpartition(".")[2]: part for part in _SHARED + _ALONE}
 
 
@@ -35,6 +37,8 @@ def main(arguments: list[str] | None = None) -> int:
     parser = _parser()
     options = parser.parse_args(arguments)
     plan = _plan(parser, options)
+    if options.taef2:
+        os.environ["TAEF2_DIR"] = str(options.taef2.resolve())  # for the workers too
     plan.out.mkdir(parents=True, exist_ok=True)
     results = Results(plan.out / "results")
     due = {
@@ -57,6 +61,8 @@ def main(arguments: list[str] | None = None) -> int:
 def _wanted(job: Job, options: argparse.Namespace) -> bool:
     """A filter leaves alone the jobs that have no VAE or no variant."""
     if job.optional and not options.variant:
+        return False
+    if str(job.arguments.get("vae")).startswith("taef2") and not (options.taef2 or taef2.present()):
         return False
     filters = {"vae": options.vae, "variant": options.variant}
     return all(
@@ -91,6 +97,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--workers", type=_positive, default=2, help="processes of one thread each (default: 2)")
     add("--out", type=Path, default=Path("out/bench"), help="default: out/bench")
     add("--redo", action="store_true", help="run the chosen jobs again, as after a change of code")
+    add("--taef2", type=Path, help=f"the folder of TAEF2's two weight files (default: {taef2.folder()})")
     add("--checkpoint", type=Path, help="also measure real generation, with this checkpoint")
     add("--prompts", type=Path, help="a text file with a prompt on each line")
     add("--size", type=_positive, default=512, help="the side of generated pictures (default: 512)")

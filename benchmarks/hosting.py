@@ -6,14 +6,12 @@ import tempfile
 from functools import cache
 from pathlib import Path
 
-import torch
 from torch import Tensor
 
 from harness.in_process import Host
 
 from .marking import to_bytes
-
-DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+from .timing import DEVICE
 
 
 @cache

@@ -7,6 +7,8 @@ from PIL import Image
 from torch import Tensor
 
 from grow_core import Mark, read_picture
+from grow_core.embed.verification import READABLE
+from grow_core.format.constants import CODED_BITS
 from grow_core.signal.pixels import to_image, to_pixels
 from grow_core.stress.edits import SUITES
 
@@ -53,7 +55,11 @@ def trial(pair: Pair | None, mark: Mark, names: Iterable[str], seed: str) -> Row
     if pair is None:
         return REFUSED
     edits = {name: outcome(to_pixels(image), mark) for name, image in edited(pair.marked, names, seed)}
-    return {**fidelity(pair.reference, pair.marked), "margin": pair.margin, "edits": edits}
+    margins = {
+        "margin": pair.margin,
+        "read": (edits["unedited"]["correlation"] or 0) * CODED_BITS**0.5 / READABLE,
+    }
+    return {**fidelity(pair.reference, pair.marked), **margins, "passes": pair.passes, "edits": edits}
 
 
 def accepted(rows: Iterable[Row]) -> list[Row]:

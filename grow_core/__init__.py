@@ -8,8 +8,6 @@ from typing import TYPE_CHECKING
 
 _EXPORTS = {
     "errors": ("GrowError", "TooPlainError"),
-    "embed.families": ("Family", "family_for"),
-    "embed.guidance": ("Guide", "Margin", "Settings", "measure"),
     "store.key": ("Key",),
     "store.keystore": ("KeyStore",),
     "embed.picture": ("Marked", "mark_picture"),
@@ -23,8 +21,6 @@ _EXPORTS = {
 if TYPE_CHECKING:
     from .detect.pipeline import read_picture, read_through_vae
     from .detect.result import Match, Reading
-    from .embed.families import Family, family_for
-    from .embed.guidance import Guide, Margin, Settings, measure
     from .embed.mark import Mark, make_mark
     from .embed.picture import Marked, mark_picture
     from .errors import GrowError, TooPlainError
@@ -45,23 +41,17 @@ else:  # hidden from type checkers, which would otherwise accept any name
 
 
 __all__ = [
-    "Family",
     "GrowError",
-    "Guide",
     "Key",
     "KeyStore",
-    "Margin",
     "Mark",
     "Marked",
     "MarkedFile",
     "Match",
     "Reading",
-    "Settings",
     "TooPlainError",
-    "family_for",
     "make_mark",
     "mark_picture",
-    "measure",
     "open_picture",
     "read_picture",
     "read_through_vae",

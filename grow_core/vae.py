@@ -29,6 +29,13 @@ class Vae(Protocol):
         """(B, 3, H, W) in 0..1, sides a multiple of 32, to (B, C, H/8, W/8) or coarser."""
 
 
+class Autoencoder(Vae, Protocol):
+    """What guidance needs. Latents are in model space, with whatever dimensions the model gives them."""
+
+    def decode(self, latent: Tensor) -> Tensor:
+        """To (frames, 3 or 4, H, W) in 0..1. A batch of stills gives one frame each."""
+
+
 class DiffusersVae:
     """`sd15`, `sdxl`, a diffusers folder or a safetensors file.
 

@@ -30,10 +30,10 @@ def arguments(base, cpu=True):
     common = ["--disable-api-nodes", "--base-directory", str(base), "--database-url", "sqlite:///:memory:"]
     if not cpu:
         return common
-    return [*common, "--cpu", *(["--bf16-vae"] if _has_native_bfloat16() else [])]
+    return [*common, "--cpu", *(["--bf16-vae"] if has_native_bfloat16() else [])]
 
 
-def _has_native_bfloat16():
+def has_native_bfloat16():
     """With these instructions a VAE is faster in bfloat16; without them it is far slower."""
     cpuinfo = Path("/proc/cpuinfo")
     return cpuinfo.exists() and "avx512_bf16" in cpuinfo.read_text()

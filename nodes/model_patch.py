@@ -1,14 +1,16 @@
 """GROW Model Patch."""
 
+from functools import partial
 from typing import Any
 
 from comfy_api.latest import io
 
-from ..grow_core import Settings
-from .notices import OFF, announce
+from ..grow_core.embed.latent.guidance import Settings
+from .finisher import finisher_for
+from .notices import announce
 from .sockets import CATEGORY, guidance_inputs
 from .store import KeyChoice
-from .wrapper import Guidance, family_of
+from .wrapper import Guidance, switched_off
 
 
 class GROWModelPatch(io.ComfyNode):
@@ -21,12 +23,12 @@ class GROWModelPatch(io.ComfyNode):
             description="Makes any sampler that uses this model grow your mark into its pictures.",
             inputs=[io.Model.Input("model", tooltip="The model to guide."), *guidance_inputs()],
             outputs=[io.Model.Output(tooltip="For any sampler. The last one to touch a picture needs it.")],
+            hidden=[io.Hidden.unique_id],
         )
 
     @classmethod
-    def execute(cls, model: Any, key: KeyChoice, **fields: Any) -> io.NodeOutput:
-        settings = Settings(**fields)
+    def execute(cls, model: Any, key: KeyChoice, vae: Any = None, **fields: Any) -> io.NodeOutput:
+        settings, say = Settings(**fields), partial(announce, patch=cls.hidden.unique_id)
         if settings.strength == 0:
-            announce(OFF)
-            return io.NodeOutput(model)
-        return io.NodeOutput(Guidance(key, settings, family_of(model), announce).patch(model))
+            return io.NodeOutput(switched_off(model, say))
+        return io.NodeOutput(Guidance(key, settings, finisher_for(model, vae), say).patch(model))

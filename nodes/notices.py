@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from comfy_execution.utils import get_executing_context
 from server import PromptServer
@@ -19,15 +19,29 @@ class Notice:
 
 
 Say = Callable[[Notice], None]
-OFF = Notice("warning", "Strength is 0, so this node adds no mark.")
+OFF = Notice("warning", "Strength is 0, so GROW adds no mark.")
 
 
-def announce(notice: Notice) -> None:
-    """For code with no node of its own to show it on. `node` is the one that is running."""
-    _log(notice)
-    context = get_executing_context()
-    server = PromptServer.instance
-    server.send_sync(EVENT, {**asdict(notice), "node": context and context.node_id}, server.client_id)
+def announce(notice: Notice, patch: str | None = None) -> None:
+    """For code with no `ui` of its own. It names the running node, and goes into that run's history too.
+
+    `patch` is the id of the GROW Model Patch that speaks.
+    """
+    server, context = PromptServer.instance, get_executing_context()
+    event: dict[str, Any] = {**asdict(notice), "node": context and context.node_id, "patch": patch}
+    with server.prompt_queue.mutex:
+        # The host moves this copy of the queued item into its history, and saves none of it in pictures.
+        for _, prompt_id, prompt, extra, *_ in server.prompt_queue.currently_running.values():
+            if context and prompt_id == context.prompt_id:
+                event["text"] = f"{_title(prompt, context.node_id)}: {notice.text}"
+                extra.setdefault("grow_notices", []).append(event)
+    _log(Notice(notice.level, event["text"]))
+    server.send_sync(EVENT, event, server.client_id)
+
+
+def _title(prompt: dict, node_id: str) -> str:
+    node = prompt.get(node_id, {})
+    return f"{node.get('_meta', {}).get('title') or node.get('class_type', 'Node')} (#{node_id})"
 
 
 class Status:

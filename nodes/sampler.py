@@ -7,11 +7,13 @@ import comfy.samplers
 import nodes
 from comfy_api.latest import io
 
-from ..grow_core import GrowError, Settings
+from ..grow_core import GrowError
+from ..grow_core.embed.latent.guidance import Settings
+from .finisher import finisher_for
 from .notices import OFF, Status
 from .sockets import CATEGORY, guidance_inputs
 from .store import KeyChoice
-from .wrapper import Guidance, family_of
+from .wrapper import Guidance
 
 _NO_STEPS = "Denoise 0 runs no step, so no mark can grow. Raise it, or use GROW Mark Image instead."
 
@@ -29,7 +31,9 @@ class GROWGuidedKSampler(io.ComfyNode):
         )
 
     @classmethod
-    def execute(cls, model: Any, key: KeyChoice, latent_image: dict, **inputs: Any) -> io.NodeOutput:
+    def execute(
+        cls, model: Any, key: KeyChoice, latent_image: dict, vae: Any = None, **inputs: Any
+    ) -> io.NodeOutput:
         settings = Settings(**{field.name: inputs.pop(field.name) for field in fields(Settings)})
         with Status() as status:
             if settings.strength == 0:
@@ -38,10 +42,8 @@ class GROWGuidedKSampler(io.ComfyNode):
                 return io.NodeOutput(latent, ui=status.ui)
             if inputs["denoise"] == 0:
                 raise GrowError(_NO_STEPS)
-            guidance = Guidance(key, settings, family_of(model), status.say, strict=True)
+            guidance = Guidance(key, settings, finisher_for(model, vae), status.say, strict=True)
             (latent,) = nodes.common_ksampler(guidance.patch(model), latent=latent_image, **inputs)
-            samples = latent["samples"].to(model.load_device)
-            guidance.vouch(model.get_model_object("latent_format").process_in(samples))
             return io.NodeOutput(latent, ui=status.ui)
 
 

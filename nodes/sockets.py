@@ -2,7 +2,7 @@
 
 from comfy_api.latest import io
 
-from ..grow_core.embed.guidance import Settings
+from ..grow_core.embed.latent.guidance import Settings
 from ..grow_core.embed.mark import MAX_STRENGTH
 
 CATEGORY = "GROW"
@@ -20,12 +20,12 @@ def strength_input(at_zero: str) -> io.Input:
         min=0.0,
         max=MAX_STRENGTH,
         step=0.05,
-        tooltip=f"1.0 suits every model and size. 1.7 survives more, and may show faintly. {at_zero}",
+        tooltip=f"1.0 is the default. 1.7 survives more, and may show faintly. {at_zero}",
     )
 
 
 def guidance_inputs() -> list[io.Input]:
-    """The key, then the fields of `Settings`."""
+    """The key, the fields of `Settings`, and the VAE."""
     return [
         key_input(),
         strength_input("0 turns marking off."),
@@ -35,6 +35,12 @@ def guidance_inputs() -> list[io.Input]:
             "hold",
             default=Settings.hold,
             tooltip="Keeps the mark through the last step. Leave it on: later steps erase an early mark.",
+        ),
+        io.Vae.Input(
+            "vae",
+            optional=True,
+            tooltip="The VAE that goes to VAE Decode. With it, the mark is checked in the finished picture. "
+            "Only SD and SDXL models can do without.",
         ),
     ]
 

@@ -1,5 +1,6 @@
-"""The model wrapper that serves both sampler nodes."""
+"""The model wrappers that serve both sampler nodes."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -7,13 +8,17 @@ from typing import Any
 from comfy.model_patcher import set_model_options_post_cfg_function
 from comfy.model_sampling import CONST
 from comfy.patcher_extension import WrappersMP
+from comfy.sampler_helpers import prepare_mask
 from torch import Size, Tensor
 
-from ..grow_core import Family, GrowError, Guide, Settings, family_for, measure
-from ..grow_core.embed.guidance import check_still, inherits, shortfall
-from .notices import Notice, Say, marked, numbered
+from ..grow_core import GrowError
+from ..grow_core.embed.latent.finish import Finisher, Outcome
+from ..grow_core.embed.latent.guidance import Guide, Settings
+from ..grow_core.embed.latent.preflight import check_latent, inherits, shortfall
+from .notices import OFF, Notice, Say, marked, numbered
 from .store import KeyChoice
 
+_CHECKS, _PREVIEW = "grow/checks", "grow/preview"  # in the options, shared by the patches of one run
 _INSTEAD = "Put GROW Mark Image after the last step that changes the picture."
 _UNFINISHED = Notice(
     "warning",
@@ -22,16 +27,11 @@ _UNFINISHED = Notice(
 )
 
 
-def family_of(model: Any) -> Family:
-    latent_format = model.get_model_object("latent_format")
-    names = [kind.__name__ for kind in type(latent_format).__mro__]
-    return family_for(names, latent_format.latent_rgb_factors, latent_format.latent_rgb_factors_bias)
-
-
-@dataclass(frozen=True)
+@dataclass
 class _Run:
-    guide: Guide | None
     shape: Size
+    guide: Guide | None = None
+    hopeless: bool = False  # and the user has been told
 
 
 @dataclass(frozen=True)
@@ -39,49 +39,25 @@ class Guidance:
     """Patched models are cached and reused, so this keeps nothing: a run's state lives in its options.
 
     `strict` is for a node that owns the run. It refuses a run that cannot leave a marked picture, where a
-    patch says so and goes on, and the node calls `vouch` itself, after every other pack's wrapper.
+    patch says so and goes on.
     """
 
     key: KeyChoice
     settings: Settings
-    family: Family
+    finisher: Finisher
     say: Say
     strict: bool = False
 
     @property
     def _slot(self) -> str:
         """One for each key: a second patch replaces the first, unless their keys differ."""
-        return f"grow/{self.key.name}"
+        return f"grow/key/{self.key.name}"
 
     def patch(self, model: Any) -> Any:
-        model = model.clone()
+        model = _wrapped(model, self._slot, self._sample)
         model.remove_wrappers_with_key(WrappersMP.PREDICT_NOISE, self._slot)
         model.add_wrapper_with_key(WrappersMP.PREDICT_NOISE, self._slot, self._predict)
-        # First is outermost, so that the top-up has the last word.
-        others = model.wrappers.get(WrappersMP.SAMPLER_SAMPLE, {})
-        others.pop(self._slot, None)
-        model.wrappers[WrappersMP.SAMPLER_SAMPLE] = {self._slot: [self._sample], **others}
         return model
-
-    def vouch(self, latent: Tensor) -> None:
-        """Says how each picture of a model-space latent ended. By now an error would lose a render."""
-        margins = measure(latent, self.key.mark(self.say), self.family)
-        for index, margin in enumerate(margins):
-            text = marked(margin.ratio) if margin.marked else self._not_marked(latent[index], margin.ratio)
-            self.say(Notice("ok" if margin.marked else "warning", numbered(text, index, len(latent))))
-
-    def _not_marked(self, latent: Tensor, ratio: float) -> str:
-        if not latent.isfinite().all():
-            return "NOT MARKED: the latent has NaN or infinite values. Try the model in a higher precision."
-        if not self.settings.hold:
-            advice = "Turn 'hold' on: without it, later steps erase the mark."
-        elif self.settings.strength < 1:
-            advice = "Raise the strength to 1."
-        else:
-            advice = (
-                "It has little room to hide a mark. Raise the strength, or upscale and use GROW Mark Image."
-            )
-        return f"NOT MARKED well enough to rely on, at {ratio:.1f}× the least that reads. {advice}"
 
     def _predict(self, executor: Any, x: Tensor, sigma: Tensor, options: dict, seed: int | None) -> Tensor:
         run = options.get(self._slot)
@@ -101,48 +77,109 @@ class Guidance:
     def _sample(
         self,
         executor: Any,
-        guider: Any,
-        sigmas: Tensor,
-        extra_args: dict,
-        callback: Any,
         noise: Tensor,
         source: Tensor,
+        sampler: Any,
+        sigmas: Tensor,
         mask: Tensor | None,
+        callback: Any,
         *rest: Any,
+        **named: Any,
     ) -> Tensor:
-        check_still(noise.shape)
-        steps, guide = sigmas.tolist(), None
-        problem = shortfall(self.family, noise.shape, mask)
-        hopeless = problem is not None and not self._inherited(source, mask)
-        if problem and hopeless:
-            self._give_up(problem)
-        if problem is None and steps[0] >= steps[-1]:  # unsampling runs the other way, towards noise
-            flow = isinstance(guider.inner_model.model_sampling, CONST)
-            guide = Guide(self.key.mark(self.say), self.family, self.settings, steps, flow, mask)
-        if guide is not None and callback is not None and not self.strict:
-            callback = partial(_finish_preview, guide, callback)
+        """Around the whole run, so that the VAE is loaded only once the host has done with the model."""
+        model, options = executor.class_obj.model_patcher, executor.class_obj.model_options
+        run = options[self._slot] = self._begin(model, source, sigmas.tolist(), mask)
+        outermost = _CHECKS not in options
+        checks = options.setdefault(_CHECKS, [])
+        preview = options.setdefault(_PREVIEW, [])
+        if outermost and callback:
+            callback = partial(_keep_preview, preview, callback)
+        result = executor(noise, source, sampler, sigmas, mask, callback, *rest, **named)
 
-        extra_args["model_options"][self._slot] = _Run(guide, noise.shape)
-        result = executor(guider, sigmas, extra_args, callback, noise, source, mask, *rest)
-        result = result if guide is None else guide.finish(result)
-        if self.strict or hopeless:
-            return result
-        if steps[-1] > 0:
+        space = model.get_model_object("latent_format")
+        latent, outcomes = space.process_in(result.float()), None
+        if run.guide and run.guide.finishes:
+            sampled, guide = latent, run.guide
+            latent, outcomes = self.finisher.finish(sampled, guide.mark, guide.strength, guide.painted)
+            # As a difference, so that what inpainting keeps is not rounded on its way there and back.
+            result = (result + (space.process_out(latent) - space.process_out(sampled))).to(result.dtype)
+            if preview and preview[0].shape == latent.shape:
+                preview[0].copy_(latent)  # the custom samplers return it, as their `denoised_output`
+        if sigmas[-1] > 0 and not run.hopeless:
             self.say(_UNFINISHED)
-        else:
-            self.vouch(result)
+        elif not run.hopeless:
+            # Another key's patch may yet change the latent, and so the last of them has everyone's checked.
+            checks.append(partial(self._report, outcomes=outcomes if outermost else None))
+        for check in checks if outermost else ():
+            check(latent)
         return result
 
-    def _give_up(self, problem: str) -> None:
-        if self.strict:
-            raise GrowError(f"{problem} {_INSTEAD}")
-        self.say(Notice("warning", f"{problem} This run adds no mark. {_INSTEAD}"))
+    def _begin(self, model: Any, source: Tensor, sigmas: list[float], mask: Tensor | None) -> _Run:
+        check_latent(source.shape, self.finisher.channels)
+        painted = None
+        if mask is not None:
+            painted = prepare_mask(mask, source.shape, model.load_device).float().flatten(1, -3).amin(1)
+        if problem := shortfall(source.shape, self.finisher.adapter.downscale, painted):
+            if self._inherited(model, source, painted):
+                return _Run(source.shape)
+            if self.strict:
+                raise GrowError(f"{problem} {_INSTEAD}")
+            self.say(Notice("warning", f"{problem} This run adds no mark. {_INSTEAD}"))
+            return _Run(source.shape, hopeless=True)
+        if len(sigmas) < 2 or sigmas[0] < sigmas[-1]:  # unsampling runs the other way, towards noise
+            return _Run(source.shape)
+        flow = isinstance(model.get_model_object("model_sampling"), CONST)
+        mark, finisher = self.key.mark(self.say), self.finisher
+        return _Run(
+            source.shape, Guide(mark, finisher.adapter, self.settings, sigmas, flow, painted, finisher.growth)
+        )
 
-    def _inherited(self, source: Tensor, mask: Tensor | None) -> bool:
+    def _inherited(self, model: Any, source: Tensor, painted: Tensor | None) -> bool:
         """Whether this is a small repair to a picture that has the mark already."""
-        if mask is None or shortfall(self.family, source.shape) or not (mark := self.key.peek()):
+        if painted is None or shortfall(source.shape, self.finisher.adapter.downscale):
             return False
-        return inherits(source, mask, mark, self.family)
+        latent = model.get_model_object("latent_format").process_in(source.to(painted))
+        mark = self.key.peek()
+        return mark is not None and inherits(latent, painted, mark, self.finisher)
+
+    def _report(self, latent: Tensor, outcomes: list[Outcome] | None) -> None:
+        """Says how each picture ended. By now an error would lose a render."""
+        for index, outcome in enumerate(outcomes or self.finisher.check(latent, self.key.mark(self.say))):
+            text = self._not_marked(outcome) if outcome.problem else _marked(outcome)
+            self.say(Notice("warning" if outcome.problem else "ok", numbered(text, index, len(latent))))
+
+    def _not_marked(self, outcome: Outcome) -> str:
+        if not self.settings.hold:
+            advice = "Turn 'hold' on: without it, later steps erase the mark."
+        elif self.settings.strength < 1:
+            advice = "Raise the strength to 1."
+        else:
+            advice = "Put GROW Mark Image after VAE Decode."
+        return f"NOT MARKED. {outcome.problem} {advice}"
+
+
+def switched_off(model: Any, say: Say) -> Any:
+    """A model that samples as it did, and says at each run that it adds no mark."""
+
+    def sample(executor: Any, *arguments: Any, **named: Any) -> Tensor:
+        say(OFF)
+        return executor(*arguments, **named)
+
+    return _wrapped(model, "grow/off", sample)
+
+
+def _wrapped(model: Any, slot: str, wrapper: Callable[..., Tensor]) -> Any:
+    """A clone. First is outermost, so that ours has the last word over other packs' wrappers."""
+    model = model.clone()
+    others = model.wrappers.get(WrappersMP.OUTER_SAMPLE, {})
+    others.pop(slot, None)
+    model.wrappers[WrappersMP.OUTER_SAMPLE] = {slot: [wrapper], **others}
+    return model
+
+
+def _marked(outcome: Outcome) -> str:
+    text = marked(outcome.margin)
+    return f"{text} This is an estimate: connect the VAE to have it checked." if outcome.estimated else text
 
 
 def _keep_unconditional(kept: list[Tensor], args: dict) -> Tensor:
@@ -150,6 +187,7 @@ def _keep_unconditional(kept: list[Tensor], args: dict) -> Tensor:
     return args["denoised"]
 
 
-def _finish_preview(guide: Guide, callback: Any, step: int, x0: Tensor, x: Tensor, steps: int) -> Any:
-    """The custom samplers return the last step's preview, as their `denoised_output`."""
-    return callback(step, guide.finish(x0) if step == steps - 1 else x0, x, steps)
+def _keep_preview(kept: list[Tensor], callback: Any, step: int, x0: Tensor, *rest: Any) -> Any:
+    """A copy of each step's preview goes on, so that the finish can be written into the last."""
+    kept[:] = [x0.clone()]
+    return callback(step, kept[0], *rest)

@@ -4,26 +4,37 @@ import { api } from "../../scripts/api.js";
 import { app } from "../../scripts/app.js";
 import { readingCards, statusLines } from "./cards.js";
 import { addKeyPanel, refreshKeyPanels } from "./key_panel.js";
-import { element, toast } from "./panel.js";
+import { allNodes, element, toast } from "./panel.js";
 import { addResults, followRuns, restoreResults } from "./results.js";
+import { connectVaes, followVaes, noteOldNodes, wantVae } from "./vae.js";
 
 const addStatus = (node) => addResults(node, "grow_status", statusLines);
 
+function addGuidance(node) {
+  addStatus(node);
+  wantVae(node);
+}
+
 const PANELS = {
   GROWKey: addKeyPanel,
-  GROWGuidedKSampler: addStatus,
+  GROWGuidedKSampler: addGuidance,
+  GROWModelPatch: addGuidance,
   GROWMarkImage: addStatus,
   GROWStressTest: addStatus,
   GROWExtract: (node) => addResults(node, "grow_readings", readingCards),
 };
 
-/** Each text once a run, since a tiled upscaler repeats it for every tile. */
+/** Each text once a run, since a tiled upscaler repeats it for every tile. A patch keeps its own in view. */
 function showNotices() {
-  const said = new Set();
-  api.addEventListener("execution_start", () => said.clear());
-  api.addEventListener("grow.notice", ({ detail: { level, text } }) => {
-    if (!said.has(text)) toast(level, text);
-    said.add(text);
+  let said = [];
+  api.addEventListener("execution_start", () => (said = []));
+  api.addEventListener("grow.notice", ({ detail }) => {
+    if (said.some(({ text }) => text === detail.text)) return;
+    said.push(detail);
+    const id = detail.patch?.split(":").at(-1);
+    const patch = allNodes().find((node) => node.comfyClass === "GROWModelPatch" && `${node.id}` === id);
+    patch?.onExecuted({ grow_status: said.filter((each) => each.patch === detail.patch) });
+    if (!patch || detail.level !== "ok") toast(detail.level, detail.text);
   });
 }
 
@@ -35,6 +46,7 @@ app.registerExtension({
     document.head.append(element("link", { rel: "stylesheet", href }));
     followRuns();
     showNotices();
+    followVaes();
     // Any run may have made the default key.
     for (const end of ["success", "error", "interrupted"]) {
       api.addEventListener(`execution_${end}`, refreshKeyPanels);
@@ -45,6 +57,8 @@ app.registerExtension({
     PANELS[node.comfyClass]?.(node);
   },
 
+  beforeConfigureGraph: noteOldNodes,
+  afterConfigureGraph: connectVaes,
   onNodeOutputsUpdated: restoreResults,
   refreshComboInNodes: refreshKeyPanels,
 });

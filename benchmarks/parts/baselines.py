@@ -12,16 +12,18 @@ from grow_core.signal.pixels import to_image, to_pixels
 
 from .. import paper
 from ..jobs import Job, Plan, Row, where
-from ..marking import VARIANTS, decoded, latent_of, vae_for
+from ..marking import VARIANTS, decoded, latent_of
 from ..measures import fidelity
 from ..settings import SETTINGS
 from ..tables import average, figure, rate, table
 from ..trials import HANDFUL, accepted, edited
+from ..vaes import vae_for
 from .robustness import by_variant
 
 PICTURES = 6  # two of the three take seconds a read
 BITS = {"paper": paper.BITS, "dwtDctSvd": 64, "rivaGan": 32}
 _TITLES = {"paper": "GROW as published"}
+_OURS = ("sampler", "image", "sampler-strong", "image-strong")
 _LEAST_AREA = 256 * 256  # invisible-watermark refuses less
 
 Method = tuple[Tensor, Tensor, Callable[[Image.Image], list[int]]]  # reference, marked, reader
@@ -79,7 +81,9 @@ def contenders(rows: list[Row], robustness: list[Row]) -> list[tuple[str, int, l
     pictures = {row["picture"] for row in rows}
     ours = [row for row in where(robustness, task="suites", vae="sd15") if row["picture"] in pictures]
     theirs = [(_TITLES.get(name, name), bits, where(rows, variant=name)) for name, bits in BITS.items()]
-    every = theirs + [(VARIANTS[name].title, 64, group) for name, group in by_variant(ours).items()]
+    every = theirs + [
+        (VARIANTS[name].title, 64, group) for name, group in by_variant(ours).items() if name in _OURS
+    ]
     return [(title, bits, accepted(group)) for title, bits, group in every if accepted(group)]
 
 

@@ -24,7 +24,7 @@ def jobs(plan: Plan) -> list[Job]:
         Job(generated, variant=name, checkpoint=plan.checkpoint, prompt=prompt, size=plan.size)
         for prompt in plan.prompts[: plan.limit]
         for name, variant in VARIANTS.items()
-        if not variant.plain
+        if variant.known and variant.connected and not variant.spread
     ]
 
 
@@ -58,6 +58,7 @@ def _render(checkpoint: Path, prompt: str, size: int, strength: float) -> Tensor
         negative=call("CLIPTextEncode", clip=clip, text=""),
         latent_image=call("EmptyLatentImage", width=size, height=size),
         key=_host_key(prompt),
+        vae=vae,
         strength=strength,
         seed=Random(prompt).getrandbits(32),
         **SAMPLING,

@@ -1,4 +1,4 @@
-"""Fidelity and survival, for both VAEs and both ways in."""
+"""Fidelity and survival, for each VAE and each way in."""
 
 import math
 from pathlib import Path
@@ -6,24 +6,39 @@ from pathlib import Path
 from grow_core.stress.edits import SUITES
 
 from ..jobs import Job, Plan, Row, where
-from ..marking import LEDGER, STRONG, VARIANTS, decoded, mark_for, pair_for, vae_for
+from ..marking import LEDGER, STRONG, VARIANTS, decoded, mark_for, pair_for
 from ..settings import SETTINGS
-from ..tables import average, figure, rate, rates, table
+from ..tables import average, figure, mean, rate, rates, table
 from ..trials import EDITS, REFUSED, accepted, outcome, trial, wrong_texts
+from ..vaes import vae_for
 
 ROUND_TRIPS = 4
-PLAIN_SDXL = 6  # pictures: each costs a decode of a megapixel
 ROUND_TRIP = "round trip through the SDXL VAE"
-TITLES = {"sd15": "SD, 512²", "sdxl": "SDXL, one megapixel"}
-
-# By strength. What has no target is only reported.
-_LEAST: dict[float, dict[str, float]] = {
-    1.0: {"psnr sd15": 33, "psnr sdxl": 38, "ssim sd15": 0.95, "ssim sdxl": 0.97}
-    | {"known light": 100, "known posting": 99, "known paper": 98, "blind light": 95},
-    STRONG: {"psnr sd15": 30, "psnr sdxl": 35, "known light": 100, "known posting": 100, "known paper": 100}
-    | {"blind light": 100, "blind posting": 95, "blind paper": 95},
+# Nothing is shipped for TAEF2, so it is always unknown. Mark Image is the same whatever the VAE.
+RUNS = {
+    "sd15": tuple(VARIANTS),
+    "sdxl": tuple(VARIANTS),
+    "taef2": ("sampler", "spread", "sampler-strong"),
+    "taef2-1mp": ("sampler", "spread"),
+    "sdxl-large": ("sampler", "estimate"),
+    "taef2-large": ("sampler",),
 }
-_BLOTCH = 1.5
+
+# What has no target is only reported.
+_RATES = {"known light": 100, "known posting": 99, "known paper": 98, "blind light": 95}
+_USUAL = {"psnr sd15": 33, "psnr sdxl": 38, "ssim sd15": 0.95, "ssim sdxl": 0.97, **_RATES}
+_STRONG = {"psnr sd15": 30, "psnr sdxl": 35, "blind light": 100, "blind posting": 95, "blind paper": 95} | {
+    f"known {suite}": 100 for suite in ("light", "posting", "paper")
+}
+_LEAST: dict[str, dict[str, float]] = {
+    "sampler": {**_USUAL, "psnr sd15": 40, "psnr sdxl": 43, "psnr taef2": 44, "psnr taef2-1mp": 47},
+    "unknown": {"psnr sd15": 35, "psnr sdxl": 35, **_RATES},
+    "image": {**_USUAL},
+    "estimate": {**_USUAL},
+    "sampler-strong": {**_STRONG},
+    "image-strong": {**_STRONG},
+}
+_BLOTCH = {"sampler": 1.5, "image": 1.5, "estimate": 1.5, "unknown": 2.0}
 _EDIT_SLACK = 10  # points by which one edit may fall below its suite's target
 _MOST_REFUSED = 2
 _KINDS = ("known", "blind")
@@ -33,9 +48,9 @@ def jobs(plan: Plan) -> list[Job]:
     # Variant by variant, so that two workers never decode the same reference at once.
     return [
         Job(suites, vae=vae, variant=variant, picture=picture)
-        for vae in SETTINGS
-        for variant in VARIANTS
-        for picture in plan.some(PLAIN_SDXL if (vae, variant) == ("sdxl", "plain") else None, vae)
+        for vae, variants in RUNS.items()
+        for variant in variants
+        for picture in plan.some(vae=vae)
     ] + [
         Job(round_trip, vae="sd15", variant=variant, picture=picture)
         for variant in ("sampler", "image")
@@ -60,14 +75,14 @@ def round_trip(vae: str, variant: str, picture: Path) -> Row:
 
 def report(rows: list[Row]) -> list[str]:
     blocks = [
-        "The sampler runs on the stand-in denoiser at zero spread, its worst case, against the same run at "
-        f"strength 0. Strong is strength {STRONG}. The plain path uses nothing learned for the VAE, and has "
-        f"no targets. Each picture has its own key and message; known reads use a ledger of {LEDGER:,}. "
-        "Targets are in brackets, and means leave out refused pictures."
+        "The sampler runs on the stand-in denoiser against the same run unguided: at zero spread, where the "
+        f"finish writes all of the mark, unless a spread is named. Strong is strength {STRONG}. An unknown "
+        f"VAE has nothing shipped for it. Each picture has its own key and message. Known reads use "
+        f"a ledger of {LEDGER:,}. Targets are in brackets, and means leave out refused pictures."
     ]
     for vae in SETTINGS:
         if found := where(rows, task="suites", vae=vae):
-            blocks += [f"### {TITLES[vae]}", *tables(found, vae)]
+            blocks += [f"### {SETTINGS[vae].title}", *tables(found, vae)]
     if trips := where(rows, task="round_trip"):
         lines = [
             (VARIANTS[name].title, len(accepted(group)), rates(group, [ROUND_TRIP]), wrong_texts(group))
@@ -104,9 +119,10 @@ def tables(rows: list[Row], vae: str | None) -> list[str]:
 
 
 def _summary(rows: list[Row], vae: str | None, variant: str) -> dict[str, object]:
-    targeted = vae is not None and not VARIANTS[variant].plain
-    least = _LEAST[VARIANTS[variant].strength] if targeted else {}
-    unseen = _BLOTCH if targeted and VARIANTS[variant].strength == 1 else None
+    targeted = vae is not None and variant in _LEAST
+    least, unseen = (_LEAST[variant], _BLOTCH.get(variant)) if targeted else ({}, None)
+    checked = VARIANTS[variant].sampler and VARIANTS[variant].connected
+    errors = [abs(row["margin"] / row["read"] - 1) if row["read"] else math.inf for row in accepted(rows)]
     refused = [row["picture"] for row in rows if row.get("refused")]
     blotches = [row["blotch"] for row in accepted(rows) if not math.isnan(row["blotch"])]
     cells: dict[str, object] = {
@@ -116,6 +132,12 @@ def _summary(rows: list[Row], vae: str | None, variant: str) -> dict[str, object
         "SSIM": figure(average(rows, "ssim"), 3, least=least.get(f"ssim {vae}")),
         "Blotch": figure(average(rows, "blotch"), 2, most=unseen),
         "Blotch, worst picture": figure(max(blotches, default=math.nan), 2),
+        "Margin shown": figure(average(rows, "margin"), 2),
+        "Its error against the decoded picture's, mean": figure(
+            100 * mean(errors), 1, "%", most=10 if checked else None
+        ),
+        "Its error, worst picture": figure(100 * max(errors, default=math.nan), 1, "%"),
+        "VAE passes, mean": figure(average(rows, "passes"), 2, most=4 if checked and targeted else None),
     }
     for kind in _KINDS:
         for suite, edits in SUITES.items():

@@ -3,12 +3,10 @@
 import itertools
 import os
 import shutil
-import statistics
 import subprocess
 import sysconfig
 import tempfile
 import time
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from random import Random
@@ -29,6 +27,7 @@ from ..jobs import Job, Plan, Row
 from ..marking import fill_ledger, mark_for, secret_for, to_bytes
 from ..settings import SETTINGS
 from ..tables import figure, table
+from ..timing import seconds
 from ..trials import edited
 
 SIZES = {"512²": (512, 512), "1 MP": (1024, 1024), "24 MP": (6000, 4000)}
@@ -42,18 +41,6 @@ _MESSAGE = "@bench"
 
 def jobs(plan: Plan) -> list[Job]:
     return [Job(reading, picture=plan.pictures[0], sizes=list(SIZES)[: plan.limit])]
-
-
-def seconds(call: Callable[[], object], repeats: int = 3, warm: bool = True) -> float:
-    """The median."""
-    times = []
-    for _ in range(warm + repeats):
-        start = time.perf_counter()
-        call()
-        if DEVICE.type == "cuda":
-            torch.cuda.synchronize()
-        times.append(time.perf_counter() - start)
-    return statistics.median(times[warm:])
 
 
 class _HostVae:

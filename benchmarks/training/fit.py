@@ -1,37 +1,12 @@
-"""The optimiser loop and data that both networks share."""
+"""The optimiser loop that the networks share."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 
 import torch
 from safetensors.torch import save_file
 from torch import Tensor, nn
 from tqdm import trange
-
-from grow_core.format.constants import PAYLOAD_BAND, TILE
-
-
-@dataclass(frozen=True)
-class Probes:
-    latent: Tensor  # (N, C, h, w)
-    probe: Tensor
-    decoded: Tensor  # (N, 3, 8h, 8w) in 0..1
-    probed: Tensor
-
-
-def load_probes(cache: Path) -> Probes:
-    records = [torch.load(path) for path in sorted(cache.glob("probe-*.pt"))]
-    return Probes(**{name: torch.stack([record[name] for record in records]) for name in records[0]})
-
-
-def in_band(cells: Tensor) -> Tensor:
-    """Keeps the frequencies that the mark uses."""
-    radius = torch.hypot(torch.fft.fftfreq(cells.shape[-2])[:, None], torch.fft.rfftfreq(cells.shape[-1]))
-    index = radius * 2 * TILE
-    return torch.fft.irfft2(
-        torch.fft.rfft2(cells) * ((index >= PAYLOAD_BAND[0]) & (index <= PAYLOAD_BAND[1]))
-    )
 
 
 def fit(net: nn.Module, loss: Callable[[], Tensor], steps: int, rate: float, target: Path) -> None:

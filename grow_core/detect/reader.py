@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ..format.constants import LUMA
-from ..signal.networks import WEIGHTS, _loaded, _Trunk
+from ..signal.networks import WEIGHTS, Trunk, loaded
 from ..signal.whitening import FLOOR, inverse_variance, slopes, slopes_adjoint, soften
 
 BUILT_IN = (WEIGHTS / "reader.safetensors",)
@@ -20,7 +20,7 @@ class Reader(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.trunk = _Trunk(4 * 11, 40, 3, 4 * 4)
+        self.trunk = Trunk(4 * 11, 40, 3, 4 * 4)
 
     def forward(self, rgb: Tensor) -> Tensor:
         """(B, 3, H, W) in levels, about two samples a cell, to (B, H, W)."""
@@ -43,4 +43,4 @@ class Reader(nn.Module):
 @cache
 def load_reader(path: Path, device: torch.device) -> Reader:
     with torch.inference_mode(False):
-        return _loaded(Reader(), path).to(device)
+        return loaded(Reader(), path).to(device)

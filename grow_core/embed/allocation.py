@@ -1,43 +1,39 @@
-"""How much of the mark goes where, and what z-score to aim at."""
+"""How much of the mark goes where, and what z-score to aim at.
+
+docs/benchmark.md has what becomes of fidelity and survival without each constant.
+"""
 
 import math
 
 import torch
 from torch import Tensor
 
-from ..format.constants import TILE
 from ..signal.whitening import soften
 
-HOPELESS = 5.0  # a picture that cannot reach this is left alone
-LEAST, OVERDRAFT = 12.8, 1.2  # a picture short of room overdraws it by up to this, to reach this level
-LAST_RESORT, LAST_OVERDRAFT = 11.6, 2.0  # and further for this, before it is given up as unmarkable
-AMPLE = 16.0  # above this, spare room goes mostly to making the mark fainter
-SPARE = 0.4  # the exponent of "mostly"
-STRETCH = 2.0  # the most by which a busy picture's budget grows
-LEAN = 0.45  # the exponent by which the budget follows the evidence that a cell gives for its cost
-PILOT = 0.92  # the pilot's level, as a share of the payload's
+PILOT = 0.92  # its z-score over the payload's: more finds smaller crops, and less is fainter
+BUDGET = 1.6  # RMS levels a cell: more lasts longer, and stands out of an average of many pictures
+LEAN = 0.45  # the exponent by which the budget follows the reader's gain: more PSNR, but weaker crops
+STRETCH = 2.0  # the most by which a busy picture's budget grows, trading PSNR for survival
+AMPLE, SPARE = 16.0, 0.4  # past this z-score the target rises only by this exponent, and the mark fades
+LEAST, OVERDRAFT = 12.5, 2.0  # to reach this z-score a plain picture may exceed its mask by this factor
 
 
-def allocate(jnd: Tensor, budget: Tensor, response: Tensor) -> tuple[Tensor, Tensor]:
+def allocate(jnd: Tensor, response: Tensor, strength: float) -> tuple[Tensor, Tensor]:
     """The payload's RMS in each cell, and the (B, 1) z-score that this attains.
 
-    The budget leans to where the reader gains most, and stretches for a busy picture. The JND does not.
+    Limits combine as inverse squares. The budget leans and stretches, and the JND does not.
     """
-    weight = (soften(response[:, None])[:, 0].clamp(min=0) * budget**2 + 1e-12) ** LEAN
-    budget = budget * weight / weight.mean((1, 2), keepdim=True)
-    for final in (False, True):
-        amplitude = (jnd**-2 + budget**-2).rsqrt() / math.hypot(1, PILOT)
-        attainable = (response * amplitude).sum((1, 2)).clamp(min=1e-9)[:, None]
-        if not final:
-            budget = budget * ((AMPLE / attainable) ** 2).clamp(1, STRETCH)[:, :, None]
-    return amplitude, attainable
+    weight = soften(response).clamp(min=1e-12) ** LEAN
+    budget = BUDGET * max(1, strength) ** 2  # a strong mark enters busy areas too
+    unseen, affordable = jnd**-2, (weight.mean((1, 2), keepdim=True) / budget / weight).square()
+    both = math.hypot(1, PILOT)
+    first = (response * (unseen + affordable).rsqrt()).sum((1, 2), keepdim=True)
+    stretch = ((first / (both * AMPLE)) ** 4).clamp(STRETCH**-2, 1)
+    amplitude = unseen.addcmul(affordable, stretch).rsqrt() / both
+    return amplitude, (response * amplitude).sum((1, 2)).clamp(min=1e-9)[:, None]
 
 
-def target_for(attainable: Tensor, cells: int) -> Tensor:
+def target_for(attainable: Tensor) -> Tensor:
     """The z-score to aim at."""
-    wanted = torch.minimum(attainable, AMPLE * (attainable / AMPLE) ** SPARE)
-    least = (attainable * OVERDRAFT).clamp(max=LEAST)
-    # A picture smaller than the tile has fewer cells to spread the mark over.
-    last = (attainable * LAST_OVERDRAFT * max(1, TILE / math.sqrt(cells)) ** 1.5).clamp(max=LAST_RESORT)
-    target = wanted.maximum(least).maximum(last)
-    return target * (target > HOPELESS)
+    wanted = torch.minimum(attainable, AMPLE ** (1 - SPARE) * attainable**SPARE)
+    return wanted.maximum((OVERDRAFT * attainable).clamp(max=LEAST))

@@ -21,30 +21,37 @@ class DeadZone:
     """Where the loss is zero, in z-scores: standard deviations of what an unmarked picture gives."""
 
     least: Tensor  # (B, 2): of the payload, and of the pilot
-    most: Tensor  # (B, 2)
+    most: Tensor | None  # (B, 2)
     scatter: Tensor  # (B, 1): how far one bit may stray from the bits' mean
 
 
-def z_scores(projections: Tensor) -> Tensor:
-    """(B, 257) to (B, 2): the payload's z-score, and the pilot's."""
-    bits, pilot = projections.split(CODED_BITS, 1)
-    return torch.cat([bits.sum(1, keepdim=True) / _ROOT, pilot], 1)
+@dataclass(frozen=True)
+class Scores:
+    """257 projections, as the loss takes them."""
+
+    totals: Tensor  # (B, 2): the payload's z-score, and the pilot's
+    strays: Tensor  # (B, 256): each bit's distance from the bits' mean
+
+    @classmethod
+    def of(cls, projections: Tensor) -> "Scores":
+        bits, pilot = projections.split(CODED_BITS, 1)
+        mean = bits.mean(1, keepdim=True)
+        return cls(torch.cat([_ROOT * mean, pilot], 1), bits - mean)
 
 
-def dct_loss(projections: Tensor, zone: DeadZone) -> Tensor:
+def dct_loss(scores: Scores, zone: DeadZone) -> Tensor:
     """(B,): half the squared distance from the dead zone."""
-    return torch.cat(_residuals(projections, zone), 1).square().sum(1) / 2
+    return torch.cat(_residuals(scores, zone), 1).square().sum(1) / 2
 
 
-def dct_loss_gradient(projections: Tensor, zone: DeadZone) -> Tensor:
+def dct_loss_gradient(scores: Scores, zone: DeadZone) -> Tensor:
     """(B, 257): ∂L/∂projections in closed form, since a sampler runs without autograd."""
-    totals, strays = _residuals(projections, zone)
+    totals, strays = _residuals(scores, zone)
     payload, pilot = totals.split(1, 1)
-    return torch.cat([strays + (payload / _ROOT - strays.mean(1, keepdim=True)), pilot], 1)
+    return torch.cat([strays - strays.mean(1, keepdim=True).sub(payload, alpha=1 / _ROOT), pilot], 1)
 
 
-def _residuals(projections: Tensor, zone: DeadZone) -> tuple[Tensor, Tensor]:
+def _residuals(scores: Scores, zone: DeadZone) -> tuple[Tensor, Tensor]:
     """How far outside the zone the two z-scores lie, and each bit."""
-    totals, bits = z_scores(projections), projections[:, :CODED_BITS]
-    strays = bits - bits.mean(1, keepdim=True)
+    totals, strays = scores.totals, scores.strays
     return totals - totals.clamp(zone.least, zone.most), strays - strays.clamp(-zone.scatter, zone.scatter)

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from ..errors import GrowError
 from ..format.code import encode
+from ..format.constants import CODED_BITS, TILE
 from ..format.pattern import pattern_for
 from ..format.payload import normalise
 from ..store.key import Key
@@ -43,6 +44,14 @@ def signs_of(mark: Mark, octave: int, device: torch.device) -> Tensor:
     with torch.inference_mode(False):  # a cached tensor outlives the mode it was made in
         codeword = torch.from_numpy(encode(np.array([mark.word], np.uint64))[0]).to(device)
         return torch.cat([codeword * pattern_for(mark.key, device).signs[octave], codeword.new_ones(1)])
+
+
+@lru_cache(maxsize=4)
+def tile_of(mark: Mark, octave: int, device: torch.device) -> Tensor:
+    """(TILE, TILE): payload and pilot together, each of unit RMS."""
+    with torch.inference_mode(False):
+        pattern, signs = pattern_for(mark.key, device), signs_of(mark, octave, device)[:CODED_BITS]
+        return (signs @ pattern.carriers / CODED_BITS**0.5 + pattern.pilot).view(TILE, TILE)
 
 
 def too_small(rows: int, columns: int) -> bool:

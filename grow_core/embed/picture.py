@@ -87,7 +87,7 @@ def _write(canvas: Canvas, mark: Mark, strength: float, device: torch.device) ->
                 "A mark that would read would show as blotches on this picture's flat colour, so it was not "
                 "marked. Mark a larger version, or one with more shading, or put it on a background."
             )
-        psnr = canvas.paint(solution.change[0], writer.cell)
+        psnr = canvas.paint(solution.change[0], writer.layout.cell)
         result = survival(canvas.out, mark, canvas.alpha, device)
         if result.marked:
             return result, psnr

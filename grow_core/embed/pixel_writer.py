@@ -1,54 +1,71 @@
 """Descends the DCT loss on a picture's own luma."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
 
-from ..format.constants import CELL, octave_for
 from ..signal.frame import frame_of
 from ..signal.resample import resample
 from ..signal.whitening import luma
+from .layout import Layout
 from .mark import Mark
 from .masking import just_noticeable
-from .writer import View, descend
+from .writer import Step, View, descend
 
-EXACT = 1.4  # more room than in a latent, since no decoder adds grain or colour to the change
-BUDGET = 1.6  # RMS levels. With more, one busy picture's mark would stand out of an average of many
 _STEPS = 6
 
 
 @dataclass(frozen=True)
 class Solution:
     change: Tensor  # (1, h, w): levels of luma for each cell
-    start: float  # the payload's z-score before the change
-    z_score: float  # and after it, by the writer's own measure
-    target: float
+    before: Step
+    after: Step
+
+    @property
+    def z_score(self) -> float:
+        """The payload's after the change, by the writer's own measure."""
+        return float(self.after.z_score)
 
 
 class PixelWriter:
-    """For one (3, H, W) picture, of bytes or of floats from 0 to 1."""
+    """For one (3, H, W) picture, of bytes or of floats from 0 to 1.
 
-    def __init__(self, pixels: Tensor, device: torch.device) -> None:
-        self.size = (pixels.shape[1], pixels.shape[2])
-        self.octave = octave_for(*self.size)
-        self.cell = CELL << self.octave
-        self.fine = (2 * -(-self.size[0] // self.cell), 2 * -(-self.size[1] // self.cell))
-        frame = frame_of(pixels, device)
-        self.rgb = resample(frame.rgb, self.fine, self.cell / 2 * frame.rgb.shape[1] / frame.height, lobes=2)
-        self.jnd = EXACT * just_noticeable(luma(self.rgb)[None])
+    A `region` that covers the picture, at any size and from 0 to 1, says where it may change.
+    """
+
+    def __init__(self, pixels: Tensor, device: torch.device, region: Tensor | None = None) -> None:
+        self.layout, self.device = Layout((pixels.shape[1], pixels.shape[2])), device
+        self.rgb = self._sampled(pixels)
+        plane = luma(self.rgb)[None]
+        self.view = View(plane, just_noticeable(plane), self.layout.octave)
+        if region is not None:
+            step = self.layout.cell * len(region) / pixels.shape[1]
+            self.view = self.view.confined(resample(region.to(device), self.layout.cells, step, lobes=1))
 
     def solve(self, mark: Mark, strength: float) -> Solution:
         """Clipping is part of the loop."""
-        budget = torch.full_like(self.jnd, BUDGET * max(1, strength) ** 2)  # a strong mark enters busy areas
-        change, steps = torch.zeros_like(self.jnd), []
-        for done in range(_STEPS + 1):
-            shown = luma((self.rgb + resample(change, self.fine)).clamp(0, 255))[None]
-            steps.append(descend(View(shown, self.jnd, budget, self.octave), mark, strength))
-            if done < _STEPS:
-                change = change + steps[-1].change
-        return Solution(change, float(steps[0].z_score), float(steps[-1].z_score), float(steps[-1].target))
+        before = step = descend(self.view, mark, strength)
+        change = torch.zeros_like(step.change)
+        for _ in range(_STEPS):
+            change = change + step.change
+            step = self._step((self.rgb + resample(change, self.layout.fine)).clamp(0, 255), mark, strength)
+        return Solution(change, before, step)
 
-    def to_pixels(self, change: Tensor) -> Tensor:
-        """(1, h, w) cells to (1, H, W)."""
-        return resample(change, self.size, 1 / self.cell)
+    def progress(self, pixels: Tensor, solution: Solution, mark: Mark) -> float:
+        """How far a version of the picture has come: 0 as it was, and 1 as `solution` would leave it."""
+        start = solution.before.projections
+        way, come = solution.after.projections - start, self.step_from(pixels, mark, 1).projections - start
+        return float((come * way).sum() / way.square().sum().clamp(min=1e-9))
+
+    def step_from(self, pixels: Tensor, mark: Mark, strength: float) -> Step:
+        """One step from a version of the picture, under the original's mask."""
+        return self._step(self._sampled(pixels), mark, strength)
+
+    def _step(self, rgb: Tensor, mark: Mark, strength: float) -> Step:
+        return descend(replace(self.view, luma=luma(rgb)[None]), mark, strength)
+
+    def _sampled(self, pixels: Tensor) -> Tensor:
+        frame = frame_of(pixels, self.device)
+        step = self.layout.cell / 2 * frame.rgb.shape[1] / frame.height
+        return resample(frame.rgb, self.layout.fine, step, lobes=2)

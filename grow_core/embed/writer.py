@@ -13,19 +13,14 @@ from ..format.pattern import pattern_for
 from ..signal.projection import Projection
 from ..signal.resample import resample
 from ..signal.whitening import inverse_variance, slopes, slopes_adjoint, soften
-from . import allocation
-from .allocation import allocate, target_for
-from .loss import DeadZone, dct_loss_gradient, z_scores
-from .mark import Mark, signs_of
+from .allocation import PILOT, allocate, target_for
+from .loss import DeadZone, Scores, dct_loss_gradient
+from .mark import Mark, signs_of, tile_of
 
-READABLE = 7.0
-VOUCHED = 10.0
-SLACK = 1.1  # overshoot that is left alone
-SCATTER = 1.3  # how far one bit may stray from the mean
-WEAR = 0.8  # noise that posting will add to the evidence, so that flat areas are not overrated
+SCATTER = 1.3  # how far one bit may stray from the mean: less reads better without a ledger, and costs PSNR
+WEAR = 0.8  # noise that posting will add to the evidence: without it flat areas are overrated, and lost
 RESPONSE = 0.75  # the mean squared slope of a pattern of unit RMS, after resampling
-LIMIT = 1.6
-CURVE = 2.0
+_LONGEST = 1.6  # a step, over its target: enough to replace a whole message, and no more
 
 
 @dataclass(frozen=True)
@@ -34,57 +29,68 @@ class View:
 
     luma: Tensor  # (B, 2h, 2w) in levels
     jnd: Tensor  # the change that each cell can hide
-    budget: Tensor  # the change that each cell can take at an even cost in fidelity
     octave: int
+    whole: bool = True  # whether all of the picture may change
+
+    def confined(self, region: Tensor) -> "View":
+        """To a (B, h, w) region, from 0 to 1."""
+        return View(self.luma, self.jnd * region, self.octave, whole=False)
 
 
 @dataclass(frozen=True)
 class Step:
     change: Tensor  # (B, h, w) in levels of luma
-    z_score: Tensor  # (B,): the payload's, before the change
-    target: Tensor  # (B,): the z-score aimed at
+    projections: Tensor  # (B, 257): before the change, signed so that the mark makes each positive
+    z_score: Tensor  # (B, 1): the payload's, before the change
 
 
 def descend(view: View, mark: Mark, strength: float, share: Tensor | float = 1.0) -> Step:
-    """−η · mask ⊙ ∇L. A `share` under 1 aims that much lower, and takes nothing back."""
-    evidence, response = _observe(view)
-    signs = signs_of(mark, view.octave, evidence.device)
-    projection = Projection(evidence, pattern_for(mark.key, evidence.device))
+    """−η · mask ⊙ ∇L. It adds only until the picture holds `share` of the mark."""
+    evidence, response = observe(view)
+    projection, signs = _synchronise(evidence, mark, view.octave)
     projections = projection(evidence) * signs
-    totals = z_scores(projections)
+    scores = Scores.of(projections)
 
-    mask, attainable = allocate(view.jnd, view.budget, response)
-    target = strength * target_for(attainable, mask[0].numel())
-    gradient = dct_loss_gradient(projections, _dead_zone(totals, target, strength, share))
+    mask, attainable = allocate(view.jnd, response, strength)
+    target = strength * target_for(attainable)
+    payload, pilot = scores.totals.split(1, 1)
+    scatter = SCATTER / max(strength, 1e-6) * ~_holds_another(payload, pilot)
+    gradient = dct_loss_gradient(scores, _dead_zone(target, scatter, share, view.whole))
     eta = _step_size(gradient, attainable, target)
-    change = mask * projection.adjoint(-eta * gradient * signs)
-    return Step(change.nan_to_num(0, 0, 0), totals[:, 0], target[:, 0])
+    return Step(mask * projection.adjoint(-eta * gradient * signs), projections, payload)
 
 
-def _observe(view: View) -> tuple[Tensor, Tensor]:
+def observe(view: View) -> tuple[Tensor, Tensor]:
     """The reader's evidence, in units of its noise, and how far a level of pattern in each cell moves it."""
     steps = slopes(view.luma)
     weights = inverse_variance(steps)
     flow = steps * weights
     evidence = resample(slopes_adjoint(flow), (view.jnd.shape[1], view.jnd.shape[2]))
-    wear = F.avg_pool2d(weights.square(), 2).sum(1) * (view.jnd > 0.1)  # pure white and black do not wear
-    noise = (evidence.square() + WEAR * wear).sum((1, 2), keepdim=True).sqrt() + 1e-9
+    wear = F.avg_pool2d(weights.square().sum(1), 2) * (view.jnd > 0.1)  # pure white and black do not wear
+    scale = (evidence.square().add(wear, alpha=WEAR).sum((1, 2), keepdim=True) + 1e-18).rsqrt()
     # The score's derivative: a steeper slope is also trusted less.
-    response = RESPONSE * F.avg_pool2d(weights * (1 - CURVE * flow * soften(steps)), 2).sum(1)
-    return evidence / noise, response / noise
+    derivative = weights.addcmul(weights * flow, soften(steps), value=-2).sum(1)
+    return evidence * scale, F.avg_pool2d(derivative, 2) * (RESPONSE * scale)
 
 
-def _dead_zone(totals: Tensor, target: Tensor, strength: float, share: Tensor | float) -> DeadZone:
-    both = torch.cat([target, allocation.PILOT * target], 1)
-    payload, pilot = totals.split(1, 1)
-    # A pilot without our bits is an earlier message, which must be wiped out, not added to.
-    ours = (pilot < 6) | (payload > 0.5 * pilot)
-    return DeadZone(
-        share * both, both * (SLACK + 1e3 * (share < 1)), SCATTER * ours / (strength * share + 1e-6)
-    )
+def _synchronise(evidence: Tensor, mark: Mark, octave: int) -> tuple[Projection, Tensor]:
+    """At the shift where the picture is most like the mark already, which leaves least to add."""
+    device = evidence.device
+    projection = Projection(evidence, pattern_for(mark.key, device), tile_of(mark, octave, device))
+    return projection, signs_of(mark, octave, device)
+
+
+def _holds_another(payload: Tensor, pilot: Tensor) -> Tensor:
+    """A pilot without our bits is an earlier message, whose every bit must be wiped out."""
+    return pilot > (2 * payload).clamp(min=6)
+
+
+def _dead_zone(target: Tensor, scatter: Tensor, share: Tensor | float, whole: bool) -> DeadZone:
+    """The kept part of a picture may hold more of the mark than the rest would aim at by itself."""
+    both = torch.cat([target, PILOT * target], 1)
+    return DeadZone(share * both, both if whole else None, scatter / (share + 1e-6))
 
 
 def _step_size(gradient: Tensor, attainable: Tensor, target: Tensor) -> Tensor:
-    """η: the inverse of the loss's curvature, which reaches the dead zone in one step."""
-    limit = LIMIT * target  # more than any honest step needs
-    return limit / gradient.norm(dim=1, keepdim=True).clamp(min=limit + 1e-9) / attainable
+    """η: the inverse of the loss's curvature, which reaches the dead zone in one step, but clipped."""
+    return (_LONGEST * target / (gradient.norm(dim=1, keepdim=True) + 1e-9)).clamp(max=1) / attainable

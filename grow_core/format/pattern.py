@@ -30,8 +30,6 @@ class Pattern:
     signs: Tensor  # (OCTAVES, 256): scrambling, which also tells the reader the octave
     frequencies: Tensor  # (waves, 2): cycles a tile, across and down
     phases: Tensor  # (waves,)
-    waves: Tensor  # (2 · waves, TILE²): real then imaginary parts of their conjugates, at the cells' centres
-    shifts: Tensor  # (2 · waves, TILE²): their cosines then sines without phase, at whole shifts
 
     def __repr__(self) -> str:
         return "Pattern(...)"
@@ -50,15 +48,11 @@ def pattern_for(secret: Secret, device: torch.device) -> Pattern:
     with torch.inference_mode(False):  # a cached tensor outlives the mode it was made in
         frequencies = _shuffled(secret, "pilot/frequencies", _pilot_choices())[:PILOT_WAVES].float()
         phases = _bytes(secret, "pilot/phases", PILOT_WAVES) * (2 * math.pi / 256)
-        waves = _waves(-frequencies, -phases, 0.5)
-        pilot = waves[:PILOT_WAVES].sum(0, keepdim=True) * math.sqrt(2 / PILOT_WAVES)
         parts = (
-            torch.cat([_carriers(secret), pilot]),
+            torch.cat([_carriers(secret), _pilot(frequencies, phases)]),
             _signs(secret, "payload/scramble", OCTAVES * CODED_BITS).view(OCTAVES, CODED_BITS),
             frequencies,
             phases,
-            waves,
-            _waves(frequencies, torch.zeros(PILOT_WAVES), 0.0),
         )
         return Pattern(*(part.to(device) for part in parts))
 
@@ -81,11 +75,12 @@ def _pilot_choices() -> Tensor:
     return _in_band(grid[grid[:, 0].abs() >= 2], PILOT_BAND)
 
 
-def _waves(frequencies: Tensor, phases: Tensor, offset: float) -> Tensor:
-    along = torch.arange(TILE) + offset
+def _pilot(frequencies: Tensor, phases: Tensor) -> Tensor:
+    """(1, TILE²): the sum of the waves, at the cells' centres."""
+    along = torch.arange(TILE) + 0.5
     places = torch.cartesian_prod(along, along).flip(1)
     angles = frequencies @ places.T % TILE * (2 * math.pi / TILE) + phases[:, None]
-    return torch.cat([angles.cos(), angles.sin()])
+    return angles.cos().sum(0, keepdim=True) * math.sqrt(2 / PILOT_WAVES)
 
 
 def _in_band(points: Tensor, band: tuple[int, int]) -> Tensor:

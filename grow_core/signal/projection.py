@@ -1,8 +1,11 @@
 """Between a map of cells and its projections on a key's carriers. Writing and reading share it."""
 
+from functools import lru_cache
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+from torch.fft import irfft2, rfft2
 
 from ..format.constants import TILE
 from ..format.pattern import Pattern
@@ -14,11 +17,18 @@ def project(tiles: Tensor, pattern: Pattern) -> Tensor:
 
 
 class Projection:
-    """`project` for a (B, h, w) batch of maps, each at the shift where its pilot fits best."""
+    """`project` for a (B, h, w) batch of maps, each at the shift where it is most like `template`.
 
-    def __init__(self, cells: Tensor, pattern: Pattern) -> None:
+    That is a tile, and by default the pilot.
+    """
+
+    def __init__(self, cells: Tensor, pattern: Pattern, template: Tensor | None = None) -> None:
         self.pattern, self.size = pattern, cells.shape[1:]
-        self.places = _places(pattern, fold(cells), self.size)
+        template = pattern.pilot.view(TILE, TILE) if template is None else template
+        likeness = irfft2(rfft2(_folded(cells)).conj() * rfft2(template))
+        shift = likeness.flatten(1).argmax(1, keepdim=True)
+        rows, columns = _indices(self.size, cells.device)
+        self.places = torch.add((columns + shift) % TILE, (rows + shift // TILE) % TILE, alpha=TILE)
 
     def __call__(self, cells: Tensor) -> Tensor:
         tiles = cells.new_zeros(len(cells), TILE**2).scatter_add_(1, self.places, cells.flatten(1))
@@ -29,18 +39,15 @@ class Projection:
         return (weights @ self.pattern.basis).gather(1, self.places).view(-1, *self.size)
 
 
-def fold(cells: Tensor) -> Tensor:
-    """(B, h, w) to (B, TILE²), summing the cells that fall on the same place of the tile."""
+def _folded(cells: Tensor) -> Tensor:
+    """(B, h, w) to (B, TILE, TILE), summing the cells that fall on the same place of the tile."""
     padded = F.pad(cells, (0, -cells.shape[2] % TILE, 0, -cells.shape[1] % TILE))
-    return padded.view(len(cells), -1, TILE, padded.shape[2] // TILE, TILE).sum((1, 3)).flatten(1)
+    return padded.view(len(cells), -1, TILE, padded.shape[2] // TILE, TILE).sum((1, 3))
 
 
-def _places(pattern: Pattern, tiles: Tensor, size: torch.Size) -> Tensor:
-    """(B, h · w): where on the tile each cell lies."""
-    shift = (F.linear(tiles, pattern.waves) @ pattern.shifts).argmax(1).view(-1, 1, 1)
-    rows, columns = _indices(size, tiles.device)
-    return torch.add((columns + shift) % TILE, (rows + shift // TILE) % TILE, alpha=TILE).flatten(1)
-
-
+@lru_cache(maxsize=8)
 def _indices(size: torch.Size, device: torch.device) -> tuple[Tensor, Tensor]:
-    return torch.arange(size[0], device=device)[:, None], torch.arange(size[1], device=device)
+    """(h · w,): each cell's row, and its column."""
+    with torch.inference_mode(False):  # a cached tensor outlives the mode it was made in
+        cells = torch.arange(size.numel(), device=device)
+        return cells // size[1], cells % size[1]

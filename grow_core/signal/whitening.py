@@ -1,5 +1,7 @@
 """From a picture to the evidence in it: brightness with the picture's own edges taken out."""
 
+from functools import lru_cache
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -9,6 +11,7 @@ from ..format.constants import LUMA
 # A step between neighbouring samples, in 8-bit levels, below which flatter no longer means more
 # trustworthy: compression and noise leave about this much everywhere.
 FLOOR = 1.5
+_SMALL = 128  # a side up to which, as on a GPU at any size, two products are quicker than many sums
 
 
 def luma(pixels: Tensor) -> Tensor:
@@ -24,12 +27,26 @@ def slopes(plane: Tensor) -> Tensor:
 
 
 def soften(maps: Tensor) -> Tensor:
-    """A 3×3 binomial blur of (B, C, H, W)."""
+    """A 3×3 binomial blur of (B, H, W) or (B, C, H, W)."""
+    rows, columns = maps.shape[-2:]
+    if maps.device.type != "cpu" or max(rows, columns) <= _SMALL:
+        return _binomial(rows, maps.device) @ maps @ _binomial(columns, maps.device)
+    return _by_sums(maps)
+
+
+def _by_sums(maps: Tensor) -> Tensor:
     maps = F.pad(maps, (1, 1, 1, 1), mode="replicate")
     for _ in range(2):
         maps = maps[..., 1:] + maps[..., :-1]
         maps = maps[..., 1:, :] + maps[..., :-1, :]
     return maps / 16
+
+
+@lru_cache(maxsize=32)
+def _binomial(size: int, device: torch.device) -> Tensor:
+    """The blur along one axis, as a symmetric matrix."""
+    with torch.inference_mode(False):  # a cached tensor outlives the mode it was made in
+        return _by_sums(torch.eye(size)[:, None])[:, 0].to(device)
 
 
 def inverse_variance(steps: Tensor) -> Tensor:

@@ -5,11 +5,11 @@ from comfy_api.latest import ComfyExtension, io
 
 from .model import stand_in_model
 from .text import StandInClip, conditioning
-from .vae import stand_in_vae
+from .vae import stand_in_vae, taef2_vae
 
 
 def _format_input():
-    return io.String.Input("latent_format", default="SD15", tooltip="A class in comfy.latent_formats.")
+    return io.String.Input("latent_format", default="SD15", tooltip="A name that `formats` knows.")
 
 
 def _model_inputs():
@@ -44,7 +44,7 @@ class StandInCheckpoint(io.ComfyNode):
     def execute(cls, image, latent_format, vae=None, **settings):
         vae = vae or stand_in_vae(latent_format)
         # One at a time, since a video VAE takes a batch for frames.
-        latent = torch.cat([vae.encode(picture[None, ..., :3]) for picture in image])
+        latent = torch.cat([vae.encode(picture[None, ..., : vae.output_channels]) for picture in image])
         return io.NodeOutput(stand_in_model(latent, latent_format, **settings), StandInClip(), vae)
 
 
@@ -56,6 +56,17 @@ class StandInVAE(io.ComfyNode):
     @classmethod
     def execute(cls, latent_format):
         return io.NodeOutput(stand_in_vae(latent_format))
+
+
+class Taef2Loader(io.ComfyNode):
+    @classmethod
+    def define_schema(cls):
+        inputs = [io.Combo.Input("dtype", options=["float32", "bfloat16", "float16"])]
+        return io.Schema("Taef2Loader", inputs=inputs, outputs=[io.Vae.Output()])
+
+    @classmethod
+    def execute(cls, dtype):
+        return io.NodeOutput(taef2_vae(getattr(torch, dtype)))
 
 
 class StandInConditioning(io.ComfyNode):
@@ -85,4 +96,4 @@ class AlwaysFails(io.ComfyNode):
 
 class StandIns(ComfyExtension):
     async def get_node_list(self):
-        return [StandInModel, StandInCheckpoint, StandInVAE, StandInConditioning, AlwaysFails]
+        return [StandInModel, StandInCheckpoint, StandInVAE, Taef2Loader, StandInConditioning, AlwaysFails]

@@ -1,6 +1,5 @@
 """The stand-in denoiser as a MODEL that the host's samplers, guiders and patches accept."""
 
-import comfy.latent_formats
 import comfy.model_base
 import comfy.model_management
 import comfy.model_patcher
@@ -10,6 +9,7 @@ import comfy.utils
 import torch
 from comfy.patcher_extension import WrapperExecutor, WrappersMP, get_all_wrappers
 
+from . import formats
 from .posterior import posterior_mean
 
 
@@ -55,7 +55,7 @@ class StandIn(comfy.model_base.BaseModel):
 def stand_in_model(latent, latent_format="SD15", sampling="EPS", spread=0.0):
     """`latent` is in VAE space, one centre or one for each batch item; `spread` is in model space."""
     config = comfy.supported_models_base.BASE({"disable_unet_model_creation": True})
-    config.latent_format = getattr(comfy.latent_formats, latent_format)()
+    config.latent_format = formats.latent_format(latent_format)
     model = StandIn(config, comfy.model_base.ModelType[sampling], latent, spread)
     devices = comfy.model_management.get_torch_device(), comfy.model_management.unet_offload_device()
     return comfy.model_patcher.ModelPatcher(model, *devices)

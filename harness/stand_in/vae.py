@@ -1,79 +1,79 @@
-"""A linear VAE with the shapes and scales of any picture family, for testing wiring at no cost.
-
-It says nothing of how a mark survives that family's real VAE.
-"""
+"""The host's own VAE object around other autoencoders, so that cropping, batching and tiling are real."""
 
 import itertools
 
-import comfy.latent_formats
 import comfy.sd
 import torch
 import torch.nn.functional as F
 
-DOWNSCALES = {"Flux2": 16, "Wan22": 16, "HunyuanImage21": 32, "ChromaRadiance": 1}  # the rest are 8
-RIPPLE = 0.05  # pixel amplitude, on a range of -1..1, of a unit of a colourless latent direction
+from .formats import DOWNSCALES, latent_format
+from .taef2 import Taef2
+
+RIPPLE = 0.1  # the amplitude of detail within a cell, beside that of its colour
 
 
 class LinearAutoencoder(torch.nn.Module):
-    """A latent cell's colour is the host's preview of it; what has no colour becomes ripples in the cell.
+    """Has the shapes and scales of any family, at no cost. It says nothing of that family's real VAE.
 
-    So encoding undoes decoding in every channel, except where pixels clip.
+    Its channels are a random mix of a cell's lowest frequencies, so encoding undoes decoding.
     """
 
-    def __init__(self, latent_format, downscale):
+    def __init__(self, family, cell, planes):
         super().__init__()
-        self.format = latent_format
-        self.video = latent_format.latent_dimensions == 3
-        factors = torch.tensor(latent_format.latent_rgb_factors)  # (C, 3)
-        self.packing = round((latent_format.latent_channels / len(factors)) ** 0.5)  # 2 for Flux 2
-        self.cell = downscale // self.packing
-        self.bias = torch.tensor(latent_format.latent_rgb_factors_bias or [0.0] * 3).view(3, 1, 1)
-        self.synthesis = _synthesis(factors, self.cell)
+        self.format, self.cell, self.video = family, cell, family.latent_dimensions == 3
+        self.synthesis = _synthesis(family.latent_channels, cell, planes)
         self.analysis = torch.linalg.pinv(self.synthesis.flatten(1)).T.reshape(self.synthesis.shape)
 
     def encode(self, pixels):
         frames = pixels[:, :, ::4].movedim(2, 1).flatten(0, 1) if self.video else pixels
-        latent = F.conv2d(frames - self.bias.to(frames), self.analysis.to(frames), stride=self.cell)
-        latent = F.pixel_unshuffle(latent, self.packing)
+        frames = F.pad(frames, (0, 0, 0, 0, 0, self.synthesis.shape[1] - frames.shape[1]), value=1)  # opaque
+        latent = F.conv2d(frames, self.analysis.to(frames), stride=self.cell)
         if self.video:
             latent = latent.unflatten(0, (len(pixels), -1)).movedim(1, 2)
         return self.format.process_out(latent)
 
     def decode(self, latent):
         latent = self.format.process_in(latent)
-        frames = F.pixel_shuffle(latent.movedim(2, 1).flatten(0, 1) if self.video else latent, self.packing)
-        pixels = F.conv_transpose2d(frames, self.synthesis.to(frames), stride=self.cell) + self.bias.to(
-            frames
-        )
+        frames = latent.movedim(2, 1).flatten(0, 1) if self.video else latent
+        pixels = F.conv_transpose2d(frames, self.synthesis.to(frames), stride=self.cell)
         if self.video:  # the first latent frame is one picture, and each later one is four
             return pixels.unflatten(0, (len(latent), -1)).movedim(1, 2).repeat_interleave(4, 2)[:, :, 3:]
         return pixels
 
 
-def _synthesis(factors, cell):
-    """(C, 3, cell, cell): the pixels that a unit of each channel adds to its cell."""
-    colourless = torch.linalg.svd(factors).U[:, 3:]  # (C, C - 3)
-    ripples = torch.einsum("ck,kpyx->cpyx", colourless, _ripples(cell)[: len(factors) - 3])
-    return factors[:, :, None, None] + RIPPLE * ripples
-
-
-def _ripples(cell):
-    """(N, 3, cell, cell): the DCT basis without its constant, in each colour, lowest frequency first."""
+def _synthesis(channels, cell, planes):
+    """(C, planes, cell, cell): the pixels that a unit of each channel adds to its cell."""
     steps = torch.arange(cell)
     waves = torch.cos(torch.pi * steps[:, None] * (steps + 0.5) / cell)
-    orders = sorted(itertools.product(range(cell), repeat=2), key=sum)[1:]
-    planes = torch.stack([torch.outer(waves[down], waves[across]) for down, across in orders])
-    return torch.einsum("nyx,cp->ncpyx", planes, torch.eye(3)).flatten(0, 1)
+    orders = sorted(itertools.product(range(cell), repeat=2), key=sum)
+    shapes = torch.stack([torch.outer(waves[y], waves[x]) * (RIPPLE if x or y else 1) for y, x in orders])
+    basis = torch.einsum("nyx,cp->ncpyx", shapes, torch.eye(planes)).flatten(0, 1)[:channels]
+    mix = torch.linalg.qr(torch.randn(channels, channels, generator=torch.Generator().manual_seed(0))).Q
+    return torch.tensordot(mix, basis, 1) / 2
 
 
-def stand_in_vae(latent_format="SD15"):
-    """The host's own VAE object, so its cropping, batching and tiling are the real ones."""
-    vae = comfy.sd.VAE({"pixel_space_vae": torch.tensor(1.0)}, dtype=torch.float32)
-    downscale = DOWNSCALES.get(latent_format, 8)
-    if downscale == 1:  # that is already the real VAE of a pixel-space family
-        return vae
-    family = getattr(comfy.latent_formats, latent_format)()
-    vae.first_stage_model = LinearAutoencoder(family, downscale)
+def stand_in_vae(name="SD15"):
+    downscale, family = DOWNSCALES.get(name, 8), latent_format(name)
+    if downscale == 1:
+        return _pixel_space_vae(torch.float32)
+    planes = 4 if name == "NewRgba" else 3
+    vae = _around(LinearAutoencoder(family, downscale, planes), family, downscale, torch.float32)
+    vae.output_channels = planes
+    return vae
+
+
+def taef2_vae(dtype=torch.float32):
+    return _around(Taef2().to(dtype), latent_format("Flux2"), 16, dtype)
+
+
+def _pixel_space_vae(dtype):
+    """The real VAE of a pixel-space family."""
+    return comfy.sd.VAE({"pixel_space_vae": torch.tensor(1.0)}, dtype=dtype)
+
+
+def _around(autoencoder, family, downscale, dtype):
+    vae = _pixel_space_vae(dtype)
+    vae.first_stage_model = autoencoder
     vae.latent_channels, vae.latent_dim = family.latent_channels, family.latent_dimensions
     vae.downscale_ratio = vae.upscale_ratio = downscale
     if family.latent_dimensions == 3:

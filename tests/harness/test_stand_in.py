@@ -2,6 +2,7 @@ import pytest
 import torch
 
 from harness.pictures import as_image, astronaut
+from harness.stand_in import taef2
 from harness.stand_in.posterior import posterior_mean
 
 FAMILIES = {  # the latent of a 64 × 96 picture
@@ -111,15 +112,9 @@ def test_the_linear_vae_keeps_every_channel(host, family, shape):
     assert torch.allclose(host.call("VAEEncode", vae=vae, pixels=pixels)["samples"], latent, atol=1e-3)
 
 
-def test_flux2_is_packed_as_the_host_unpacks_it(host):
-    from comfy.latent_formats import Flux2
-
-    family, latent = Flux2(), 0.1 * noise(1, 128, 4, 4)
-    preview = family.latent_rgb_factors_reshape(latent).movedim(1, -1) @ torch.tensor(
-        family.latent_rgb_factors
-    )
-    pixels = host.call(
-        "VAEDecode", vae=host.call("StandInVAE", latent_format="Flux2"), samples={"samples": latent}
-    )
-    cells = torch.nn.functional.avg_pool2d(pixels.movedim(-1, 1), 8).movedim(1, -1) * 2 - 1
-    assert torch.allclose(cells, preview + torch.tensor(family.latent_rgb_factors_bias), atol=1e-4)
+@pytest.mark.skipif(not taef2.present(), reason="TAEF2's weights are not here")
+def test_taef2_gives_a_picture_back(host):
+    vae, image = host.call("Taef2Loader"), as_image(astronaut(128, 192))
+    latent = host.call("VAEEncode", vae=vae, pixels=image)
+    assert latent["samples"].shape == (1, 128, 12, 8)
+    assert (host.call("VAEDecode", vae=vae, samples=latent) - image).abs().mean() < 0.04

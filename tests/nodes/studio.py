@@ -1,18 +1,36 @@
 """A stand-in checkpoint and a key in the in-process host, with the few steps that most tests share."""
 
+from functools import cache
+
 import torch
 
 from harness.pictures import as_image, rocket
 
 MESSAGE = "@ada_paint"
+PIXELS = "ChromaRadiance"  # its VAE is the host's real one, and costs nothing
+REAL = {"sd15": "SD15", "sdxl": "SDXL", "taef2": "Flux2"}
+
+
+@cache
+def vae_for(host, family):
+    """One for all tests, since each is profiled once: real if `family` is in REAL, and otherwise linear."""
+    if family == "taef2":
+        return host.call("Taef2Loader")
+    if family in REAL:
+        return host.call("VAELoader", vae_name=f"{family}.safetensors")
+    return host.call("StandInVAE", latent_format=family)
 
 
 class Studio:
-    def __init__(self, host, family="Flux", size=(384, 384), image=None, **model):
+    def __init__(self, host, family=PIXELS, size=(384, 384), image=None, vae=None, **model):
         self.host = host
         self.image = as_image(rocket(*size)) if image is None else image
         self.model, _, self.vae = host.call(
-            "StandInCheckpoint", image=self.image, latent_format=family, **model
+            "StandInCheckpoint",
+            image=self.image,
+            latent_format=REAL.get(family, family),
+            vae=vae or vae_for(host, family),
+            **model,
         )
         self.key = host.call("GROWKey", message=MESSAGE)
         self.text = host.call("StandInConditioning")
@@ -28,12 +46,14 @@ class Studio:
 
     def guided(self, **changes):
         """GROW Guided KSampler's latent. What it said is left in `status`."""
-        output = self.host.execute("GROWGuidedKSampler", **self.inputs(**{"key": self.key, **changes}))
+        inputs = self.inputs(**{"key": self.key, "vae": self.vae, **changes})
+        output = self.host.execute("GROWGuidedKSampler", **inputs)
         self.status = output.ui["grow_status"]
         return output.args[0]
 
     def patched(self, **changes):
-        return self.host.call("GROWModelPatch", **{"model": self.model, "key": self.key, **changes})
+        inputs = {"model": self.model, "key": self.key, "vae": self.vae, **changes}
+        return self.host.call("GROWModelPatch", **inputs)
 
     def encode(self, image=None):
         return self.host.call("VAEEncode", vae=self.vae, pixels=self.image if image is None else image)
@@ -41,17 +61,18 @@ class Studio:
     def decode(self, latent):
         return self.host.call("VAEDecode", vae=self.vae, samples=latent)
 
+    def saved(self, latent):
+        """As Save Image would leave it."""
+        return (self.decode(latent) * 255).floor() / 255
+
     def read(self, latent, key=None):
         """Each picture's message, read from its 8-bit pixels; None if it has none."""
-        return read(self.host, (self.decode(latent) * 255).round() / 255, key or self.key)
+        return read(self.host, self.saved(latent), key or self.key)
 
-    def margins(self, latent):
-        family = self.host.module("nodes.wrapper").family_of(self.model)
-        samples = self.model.model.process_latent_in(latent["samples"].float())
-        return self.host.module("grow_core").measure(samples, self.key.peek(), family)
-
-    def marked(self, latent):
-        return all(margin.marked for margin in self.margins(latent))
+    def matches(self, latent):
+        """Of the first picture."""
+        output = self.host.execute("GROWExtract", image=self.saved(latent), key=self.key)
+        return output.ui["grow_readings"][0]["matches"]
 
 
 def read(host, image, key):

@@ -5,7 +5,7 @@ import torch
 import torch.nn.functional as F
 
 from harness.pictures import as_image, rocket
-from tests.nodes.studio import MESSAGE, Studio, distance, said
+from tests.nodes.studio import MESSAGE, Studio, distance, read, said
 
 
 def masked(latent, share):
@@ -45,7 +45,7 @@ def test_base_and_refiner(host, keys, events, sampling, base, refiner):
         add_noise="disable",
     )
     assert bool(said(events, "ok")) == refiner
-    assert studio.read(latent) == [MESSAGE] or not refiner
+    assert studio.read(latent) == [MESSAGE if refiner else None]
 
 
 def test_unsampling_is_left_alone(host, studio):
@@ -88,12 +88,12 @@ def test_resampling_with_one_key_replaces_the_message(host, keys):
 
 
 @pytest.mark.parametrize("ours_first", [True, False])
-@pytest.mark.parametrize("kind", ["predict_noise", "sampler_sample"])
+@pytest.mark.parametrize("kind", ["predict_noise", "sampler_sample", "outer_sample"])
 def test_another_packs_wrapper_runs_and_cannot_undo_the_mark(studio, kind, ours_first):
     calls = []
 
-    def forgetful(executor, *arguments):
-        calls.append(executor(*arguments))
+    def forgetful(executor, *arguments, **named):
+        calls.append(executor(*arguments, **named))
         return studio.model.model.centre.clone()
 
     if ours_first:
@@ -104,13 +104,6 @@ def test_another_packs_wrapper_runs_and_cannot_undo_the_mark(studio, kind, ours_
     assert calls
 
 
-def test_the_sampler_vouches_for_what_it_really_returns(studio):
-    studio.guided(
-        model=with_wrapper(studio.model, "outer_sample", lambda *_, **__: studio.encode()["samples"])
-    )
-    assert "NOT MARKED" in said(studio.status, "warning")
-
-
 @pytest.mark.parametrize("ours_first", [True, False])
 @pytest.mark.parametrize("cache", ["EasyCache", "LazyCache"])
 def test_step_caches(host, keys, cache, ours_first):
@@ -118,10 +111,10 @@ def test_step_caches(host, keys, cache, ours_first):
     model = studio.patched() if ours_first else studio.model
     model = host.call(cache, model=model, reuse_threshold=0.5, end_percent=0.6)
     model = model if ours_first else studio.patched(model=model)
-    assert studio.marked(studio.stock(model=model, steps=20, cfg=1))
+    assert studio.read(studio.stock(model=model, steps=20, cfg=1)) == [MESSAGE]
 
 
-@pytest.mark.parametrize("family", ["SD15", "Flux", "Wan21", "Flux2"])
+@pytest.mark.parametrize("family", ["ChromaRadiance", "Wan21", "Flux2"])
 @pytest.mark.parametrize("sampler_name", ["euler", "dpmpp_2m_cfg_pp", "uni_pc_bh2"])
 def test_inpainting_marks_and_keeps_the_rest_exactly(host, keys, family, sampler_name):
     studio = Studio(host, family, size=(512, 512), spread=0.02)
@@ -129,7 +122,7 @@ def test_inpainting_marks_and_keeps_the_rest_exactly(host, keys, family, sampler
     ours, stock = studio.guided(**inputs), studio.stock(**inputs)
     edge = ours["samples"].shape[-1] * 3 // 4
     assert torch.equal(ours["samples"][..., edge:], stock["samples"][..., edge:])
-    assert studio.marked(ours)
+    assert studio.read(ours) == [MESSAGE]
 
 
 def test_a_small_mask_is_refused_by_the_sampler_and_passed_by_the_patch(studio, events, refused):
@@ -147,17 +140,19 @@ def test_inpainting_a_marked_picture_keeps_it_marked(host, keys, share):
     studio = Studio(host, size=(512, 512))
     source = masked(studio.guided(strength=1.5), share)
     latent, stock = studio.guided(latent_image=source), studio.stock(latent_image=source)
-    assert studio.margins(latent)[0].level >= studio.margins(stock)[0].level
+    assert studio.matches(latent)[0]["correlation"] >= studio.matches(stock)[0]["correlation"]
     assert studio.read(latent) == [MESSAGE]
     assert not said(studio.status, "warning")
 
 
-@pytest.mark.parametrize("share", [0.45, 0.6, 0.9])
-def test_inpainting_over_another_message_vouches_only_for_what_reads(host, keys, share):
+@pytest.mark.parametrize(("share", "marked"), [(0.45, False), (0.6, False), (1.0, True)])
+def test_inpainting_is_not_called_marked_while_the_kept_part_names_another(host, keys, share, marked):
     studio = Studio(host, size=(512, 512))
     source = masked(studio.guided(key=host.call("GROWKey", message="earlier"), strength=1.5), share)
     latent = studio.guided(latent_image=source)
-    assert said(studio.status, "warning") or studio.read(latent) == [MESSAGE]
+    assert ("NOT MARKED" not in said(studio.status, "warning")) == marked
+    kept = studio.saved(latent)[:, :, 308:]
+    assert read(host, kept, studio.key) == [MESSAGE if marked else "earlier"]
 
 
 def test_a_detailers_small_crop_goes_through_untouched(host, keys, events):

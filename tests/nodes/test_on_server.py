@@ -15,6 +15,8 @@ from grow_core.signal.pixels import to_pixels
 from grow_core.stress import edits
 from harness.graph import Graph
 from harness.pictures import rocket
+from harness.stand_in import taef2
+from tests.nodes.studio import PIXELS
 
 MESSAGE = "@ada_paint"
 LONG = "© 2027 Åda Painter. All rights reserved."
@@ -38,11 +40,13 @@ def key(store, secret):
     shutil.rmtree(made.folder)
 
 
-def sampling_graph(server, message=MESSAGE, vae_name=None):
+def sampling_graph(server, message=MESSAGE, taef2=False, side=384):
     """GROW Key, GROW Guided KSampler, VAE Decode, Save Image."""
     graph = Graph()
-    image = graph.add("LoadImage", image=server.upload(rocket(), "rocket.png"))
-    family = {"vae": graph.add("VAELoader", vae_name=vae_name)} if vae_name else {"latent_format": "Flux"}
+    image = graph.add("LoadImage", image=server.upload(rocket(side, side), f"rocket-{side}.png"))
+    family = (
+        {"latent_format": "Flux2", "vae": graph.add("Taef2Loader")} if taef2 else {"latent_format": PIXELS}
+    )
     checkpoint = graph.add("StandInCheckpoint", image=image, **family)
     text = graph.add("StandInConditioning")
     sampler = graph.add(
@@ -50,8 +54,11 @@ def sampling_graph(server, message=MESSAGE, vae_name=None):
         model=checkpoint,
         positive=text,
         negative=text,
-        latent_image=graph.add("EmptyLatentImage", width=384, height=384),
+        latent_image=graph.add(
+            "VAEEncode", pixels=graph.add("EmptyImage", width=side, height=side), vae=checkpoint[2]
+        ),
         key=graph.add("GROWKey", key_name="nodes-test", message=message),
+        vae=checkpoint[2],
     )
     decoded = graph.add("VAEDecode", samples=sampler, vae=checkpoint[2])
     return graph, sampler, graph.add("SaveImage", images=decoded)
@@ -84,12 +91,34 @@ def marked_rocket(key, message=MESSAGE):
     return Image.fromarray((pixels * 255).round().byte().movedim(0, 2).numpy())
 
 
-def test_a_picture_sampled_on_the_real_sd_vae_reads_from_its_jpeg(server, key):
-    graph, sampler, save = sampling_graph(server, LONG, "sd15.safetensors")
+@pytest.mark.skipif(not taef2.present(), reason="TAEF2's weights are not here")
+def test_a_picture_sampled_in_flux_2s_latent_reads_from_a_shrunk_and_cropped_jpeg(server, key):
+    graph, sampler, save = sampling_graph(server, LONG, taef2=True, side=512)
     result = server.run(graph)
     assert [notice["level"] for notice in result.output(sampler)["grow_status"]] == ["ok"]
-    (reading,) = read(server, encoded(server.pictures(result, save)[0], "JPEG", quality=75), "posted.jpg")
+    posted = edits.resize(server.pictures(result, save)[0].crop((70, 30, 480, 440)), 0.7)
+    (reading,) = read(server, encoded(posted, "JPEG", quality=75), "posted.jpg")
     assert (reading["message"], reading["p_value"] <= 1e-6) == (LONG, True)
+
+
+@pytest.mark.parametrize(("strength", "words"), [(0.0, "Strength is 0"), (1.0, "NOT MARKED")])
+def test_a_patch_warns_in_the_history_of_every_run_and_names_the_sampler(server, key, strength, words):
+    graph, sampler, save = sampling_graph(server)
+    inputs = graph[sampler.id]["inputs"]
+    patch = graph.add(
+        "GROWModelPatch",
+        strength=strength,
+        hold=False,
+        **{name: inputs.pop(name) for name in ("model", "key", "vae")},
+    )
+    for seed in (1, 2):
+        inputs |= {"model": patch[0], "seed": seed}
+        graph[sampler.id] |= {"class_type": "KSampler", "_meta": {"title": "Second pass"}}
+        result = server.run(graph)
+        (notice,) = result.history["prompt"][3]["grow_notices"]
+        assert (notice["level"], notice["node"], notice["patch"]) == ("warning", sampler.id, patch.id)
+        assert notice["text"].startswith(f"Second pass (#{sampler.id}): {words}")
+        assert words not in json.dumps(server.pictures(result, save)[0].text)
 
 
 def spellings(secret):
@@ -114,7 +143,7 @@ def test_the_secret_reaches_no_png_history_error_report_or_log(server, store, ke
     result = server.run(graph)
     seen = [*server.files(result, save), json.dumps(server.pictures(result, save)[0].text).encode()]
 
-    patch = graph.add("GROWModelPatch", model=inputs["model"], key=inputs["key"])
+    patch = graph.add("GROWModelPatch", model=inputs["model"], key=inputs["key"], vae=inputs["vae"])
     failing = [Graph(graph) for _ in range(3)]
     failing[0].add("AlwaysFails", value=inputs["key"])
     failing[1].add("AlwaysFails", value=patch)
@@ -227,6 +256,4 @@ def test_a_16_bit_grey_png_through_load_image(server, key):
 
 
 def test_a_tiny_file_gets_a_clear_message(server, key):
-    assert (
-        "too small" in server.run(reading_graph(server, rocket(20, 20), "icon.png")[0], check=False).message
-    )
+    assert "too small" in read(server, rocket(20, 20), "icon.png")[0]["advice"]

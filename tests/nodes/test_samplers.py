@@ -1,13 +1,13 @@
 """Every stock way to sample ends with a marked picture."""
 
 import itertools
-from contextlib import suppress
+import re
 
 import pytest
 import torch
 
 from harness.pictures import as_image, rocket
-from tests.nodes.studio import MESSAGE, Studio, distance, said
+from tests.nodes.studio import MESSAGE, PIXELS, Studio, distance, said
 
 both_samplings = pytest.mark.parametrize("sampling", ["EPS", "FLOW"])
 
@@ -19,35 +19,41 @@ def choices():
 
 
 def outcome(studio, **settings):
-    """Some stock samplers fail by themselves on a flow or at few steps, or stop while the noise is heavy."""
-    with suppress(Exception):
-        if studio.marked(studio.guided(**settings)) and not said(studio.status, "warning"):
-            return "marked"
-    with suppress(Exception):
-        if distance(studio.stock(**settings), studio.encode()) < 0.5:
-            return "failed"
-    return "fails without GROW too"
+    """A stock sampler may fail by itself, on a flow or at few steps. Then GROW must fail alike, or own up."""
+    try:
+        latent = studio.guided(**settings)
+    except Exception as error:
+        with pytest.raises(type(error), match=re.escape(str(error))):
+            studio.stock(**settings)
+        return "raises without GROW too"
+    if not said(studio.status, "warning"):
+        return "marked" if studio.read(latent) == [MESSAGE] else "silently unmarked"
+    return (
+        "not marked"
+        if distance(studio.stock(**settings), studio.encode()) < 0.1
+        else "noise without GROW too"
+    )
 
 
 @both_samplings
-@pytest.mark.parametrize("steps", [1, 4, 30])
+@pytest.mark.parametrize("steps", [1, 4, 16])
 def test_every_sampler_and_scheduler_marks(host, keys, sampling, steps):
-    studio = Studio(host, size=(320, 320), sampling=sampling, spread=0.02)
+    studio = Studio(host, size=(288, 288), sampling=sampling, spread=0.02)
     samplers, schedulers = choices()
     runs = [("sampler_name", name) for name in samplers] + [("scheduler", name) for name in schedulers]
-    # At 30 steps a run takes one scale on EPS and the other on a flow, to halve the slowest case.
     scales = itertools.cycle([1, 8] if sampling == "EPS" else [8, 1])
-    cases = zip(runs, scales, strict=False) if steps == 30 else itertools.product(runs, [1, 8])
-    common = {"steps": steps, "positive": host.call("StandInConditioning", shift=0.01)}
-    outcomes = {case: outcome(studio, **dict([case[0]]), cfg=case[1], **common) for case in cases}
-    assert [case for case, result in outcomes.items() if result == "failed"] == []
-    assert list(outcomes.values()).count("marked") > 0.85 * len(outcomes)
+    common = {"steps": steps, "positive": host.call("StandInConditioning", shift=0.001)}
+    outcomes = {run[1]: outcome(studio, **dict([run]), cfg=next(scales), **common) for run in runs}
+    assert {name: each for name, each in outcomes.items() if each != "marked" and "too" not in each} == {}
+    assert {outcomes[name] for name in ("euler", "euler_ancestral", "dpmpp_2m", "simple")} == {"marked"}
 
 
 @pytest.mark.parametrize(("sampling", "scheduler"), [("EPS", "karras"), ("FLOW", "simple")])
 def test_no_sampler_distorts_much_more_than_euler(host, keys, sampling, scheduler):
     """Over a batch, since one draw of an SDE sampler's noise moves the ratio by a tenth or more."""
-    studio = Studio(host, image=as_image(rocket(256, 256)).repeat(3, 1, 1, 1), sampling=sampling, spread=0.15)
+    studio = Studio(
+        host, "Flux", image=as_image(rocket(256, 256)).repeat(2, 1, 1, 1), sampling=sampling, spread=0.15
+    )
     runs = {
         name: {"sampler_name": name, "scheduler": scheduler, "steps": 16, "cfg": 1} for name in choices()[0]
     }
@@ -57,7 +63,7 @@ def test_no_sampler_distorts_much_more_than_euler(host, keys, sampling, schedule
 
 
 def test_heun_does_not_multiply_a_correction_after_a_steep_drop(host, keys):
-    studio = Studio(host, sampling="FLOW", spread=0.1)
+    studio = Studio(host, "Flux", sampling="FLOW", spread=0.1)
     runs = [{"sampler_name": name, "scheduler": "normal", "steps": 12} for name in ("heun", "euler")]
     heun, euler = (distance(studio.guided(**run), studio.stock(**run)) for run in runs)
     assert heun < 1.5 * euler
@@ -68,11 +74,11 @@ def test_strength_0_is_the_stock_sampler_and_makes_no_key(host, no_keys, events,
     studio = Studio(host, spread=0.3)
     stock = studio.stock(sampler_name=sampler_name)["samples"]
     assert torch.equal(studio.guided(sampler_name=sampler_name, strength=0)["samples"], stock)
-    assert torch.equal(
-        studio.stock(model=studio.patched(strength=0), sampler_name=sampler_name)["samples"], stock
-    )
+    off = studio.patched(strength=0)
+    for _ in range(2):
+        assert torch.equal(studio.stock(model=off, sampler_name=sampler_name)["samples"], stock)
     assert "adds no mark" in said(studio.status, "warning")
-    assert "adds no mark" in said(events, "warning")
+    assert said(events, "warning").count("adds no mark") == 2
     assert no_keys.names() == []
 
 
@@ -92,6 +98,7 @@ def test_the_sampler_has_ksamplers_inputs_in_their_order(host):
         for name in ("KSampler", "GROWGuidedKSampler")
     )
     assert list(ours) == [*stock, "key", "strength", "start_percent", "end_percent", "hold"]
+    assert list(host.nodes.NODE_CLASS_MAPPINGS["GROWGuidedKSampler"].INPUT_TYPES()["optional"]) == ["vae"]
     for name, (_, options) in stock.items():
         assert {**options, "tooltip": ""}.items() <= {**ours[name][1], "tooltip": ""}.items()
 
@@ -127,7 +134,8 @@ def test_a_mark_lost_for_want_of_hold_is_reported_and_the_render_kept(studio):
     assert "'hold'" in said(studio.status, "warning")
 
 
-def test_a_faint_mark_is_not_vouched_for(studio):
+def test_a_faint_mark_is_not_called_marked(host, keys):
+    studio = Studio(host, "Flux")
     studio.guided(strength=0.2)
     assert "Raise the strength" in said(studio.status, "warning")
 
@@ -137,7 +145,7 @@ def test_a_faint_mark_is_not_vouched_for(studio):
     [
         ({"denoise": 0.0}, "Denoise 0"),
         ({"start_percent": 0.6}, "start_percent must be below"),
-        ({"latent_image": {"samples": torch.zeros(1, 16, 16, 16)}}, "too small.*GROW Mark Image"),
+        ({"latent_image": {"samples": torch.zeros(1, 3, 128, 128)}}, "too small.*GROW Mark Image"),
     ],
 )
 def test_a_run_that_cannot_mark_is_refused_before_it_starts(host, no_keys, refused, settings, reason):
@@ -151,9 +159,9 @@ def test_a_run_that_cannot_mark_is_refused_before_it_starts(host, no_keys, refus
 def test_nan_in_one_picture_is_reported_and_spares_the_others(host, studio):
     centres = torch.cat([studio.encode()["samples"]] * 2)
     centres[0, 0, 5, 5] = torch.nan
-    model = host.call("StandInModel", latent={"samples": centres}, latent_format="Flux")
+    model = host.call("StandInModel", latent={"samples": centres}, latent_format=PIXELS)
     latent = studio.guided(model=model, latent_image={"samples": torch.zeros_like(centres)})
-    assert "Picture 1 of 2: NOT MARKED: the latent has NaN" in said(studio.status, "warning")
+    assert "Picture 1 of 2: NOT MARKED. It has NaN" in said(studio.status, "warning")
     assert latent["samples"].isnan().sum() == 1
     assert studio.read({"samples": latent["samples"][1:]}) == [MESSAGE]
 

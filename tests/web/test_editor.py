@@ -200,7 +200,7 @@ def test_the_buttons_make_and_import_keys(editor, tmp_path):
     assert editor.inputs("GROWKey")["key_name"] == "studio-2"
 
 
-def test_a_notice_becomes_a_toast(editor):
+def test_a_patchs_warning_is_a_toast_and_stays_on_the_patch(editor):
     editor.open_template("Flux with the model patch")
     prompt = with_stand_in(editor, "Flux", "FLOW")
     for node in prompt.values():
@@ -210,7 +210,45 @@ def test_a_notice_becomes_a_toast(editor):
     editor.server.wait(
         editor.server.post("/prompt", json={"prompt": prompt, "client_id": client}).json()["prompt_id"]
     )
-    expect(editor.page.get_by_text("Strength is 0").first).to_be_visible()
+    expect(editor.page.get_by_role("alert").filter(has_text="Strength is 0")).to_be_visible()
+    expect(editor.shown(".grow-status.grow-warning")).to_contain_text("KSampler (#27): Strength is 0")
+
+
+def without_vae_input(workflow):
+    """As the release before that input saved it."""
+    (node,) = [each for each in workflow["nodes"] if each["type"] in ("GROWGuidedKSampler", "GROWModelPatch")]
+    (link,) = [each["link"] for each in node["inputs"] if each["name"] == "vae"]
+    node["inputs"] = [each for each in node["inputs"] if each["name"] != "vae"]
+    workflow["links"] = [each for each in workflow["links"] if each[0] != link]
+    workflow["nodes"][0]["outputs"][2]["links"].remove(link)
+    return workflow
+
+
+def test_the_only_vae_is_connected_to_an_old_workflow_and_to_a_new_node(editor):
+    editor.load(without_vae_input(editor.template("Text to image")), "old")
+    assert editor.inputs("GROWGuidedKSampler")["vae"] == ["1", 2]
+    editor.page.evaluate("() => { app.rootGraph.add(LiteGraph.createNode('VAELoader')) }")  # and left unused
+    editor.page.evaluate("() => { app.rootGraph.add(LiteGraph.createNode('GROWModelPatch')) }")
+    editor.settle()
+    assert editor.inputs("GROWModelPatch")["vae"] == ["1", 2]
+
+    editor.on_node("GROWGuidedKSampler", "node.disconnectInput(node.findInputSlot('vae'))")
+    editor.load(editor.saved(), "unwired on purpose")
+    assert "vae" not in editor.inputs("GROWGuidedKSampler")
+
+
+def test_no_vae_is_picked_from_two(editor):
+    editor.open_template("Text to image")
+    editor.page.evaluate("""() => {
+        const [loader, encode, patch] = ['VAELoader', 'VAEEncode', 'GROWModelPatch'].map((type) => {
+            const node = LiteGraph.createNode(type);
+            app.rootGraph.add(node);
+            return node;
+        });
+        loader.connect(0, encode, 1);
+    }""")
+    editor.settle()
+    assert "vae" not in editor.inputs("GROWModelPatch")
 
 
 @pytest.mark.parametrize(
@@ -225,6 +263,7 @@ def test_a_sampling_template_saves_a_marked_picture(editor, name, family):
     editor.open_template(name)
     editor.type_message("@ada_paint")
     result = editor.server.run(with_stand_in(editor, *family))
+    assert any("vae" in node["inputs"] for node in editor.prompt().values() if "GROW" in node["class_type"])
     (reading,) = result.output(str(editor.on_node("GROWExtract", "return node.id")))["grow_readings"]
     assert reading["message"] == "@ada_paint"
 

@@ -1,54 +1,68 @@
-"""Guidance on bare tensors: the schedule, and the bounds on growth."""
+"""Guidance on bare tensors: the schedule, the bounds on growth, and its cost."""
 
 import pytest
 import torch
 import torch.nn.functional as F
+from torch.utils._python_dispatch import TorchDispatchMode
 
-from benchmarks.settings import SETTINGS
-from grow_core import GrowError, Guide, Key, Settings, family_for, make_mark, measure
-from grow_core.embed.guidance import NOISE_SHARE, check_still, inherits, shares, shortfall
-from grow_core.signal.resample import resample
+from grow_core import GrowError, Key, make_mark, read_picture
+from grow_core.embed.latent.guidance import NOISE_SHARE, Guide, Settings, shares
+from grow_core.embed.latent.network_adapter import NETWORKS, load_networks
+from grow_core.embed.latent.profile import profile_vae
 from harness.pictures import as_image, rocket
 
-RGB = [[0.25, 0, 0], [0, 0.25, 0], [0, 0, 0.25], [0.1, -0.1, 0]]
-FAMILY = family_for(["Flux"], RGB)
 MARK = make_mark(Key("test", bytes(32)), "mine")
 SIGMAS = [14.6, 8.0, 4.0, 2.0, 1.0, 0.5, 0.2, 0.05, 0.0]
+CPU = torch.device("cpu")
+
+
+class Pooling:
+    def encode(self, pixels):
+        return F.avg_pool2d(pixels, 8) * 8 - 4
+
+    def decode(self, latent):
+        return F.interpolate(latent / 8 + 0.5, scale_factor=8, mode="bicubic").clamp(0, 1)
+
+
+ADAPTER = profile_vae(Pooling(), CPU).adapter
 
 
 @pytest.fixture(scope="module")
 def latent():
-    colours = F.avg_pool2d(as_image(rocket(512, 512)).movedim(3, 1), 8) * 8 - 4
-    return F.pad(colours, (0, 0, 0, 0, 0, 1))
+    return Pooling().encode(as_image(rocket(512, 512)).movedim(3, 1))
 
 
-def guide(sigmas=SIGMAS, family=FAMILY, flow=False, mask=None, **settings):
-    return Guide(MARK, family, Settings(**settings), sigmas, flow, mask)
+def guide(sigmas=SIGMAS, adapter=ADAPTER, flow=False, painted=None, **settings):
+    return Guide(MARK, adapter, Settings(**settings), sigmas, flow, painted)
+
+
+def held(latent, **options):
+    return guide(**options).correct(latent, torch.tensor([0.2]))
 
 
 def moved(guide, latent, sigma):
     return float((guide.correct(latent, torch.tensor([sigma])) - latent).square().mean().sqrt())
 
 
-def level(latent):
-    return measure(latent, MARK, FAMILY)[0].level
+def correlation(latent):
+    return read_picture(Pooling().decode(latent)[0], MARK.key).matches[0].correlation
 
 
 @pytest.mark.parametrize(
     ("settings", "steps", "expected"),
     [
         ({}, 1, "H"),
-        ({}, 2, "gH"),
-        ({}, 5, "gggHH"),
-        ({"hold": False}, 4, "gg.."),
+        ({}, 5, "ggHHH"),
+        ({"hold": False}, 6, "ggH..."),
         ({"start_percent": 0.5, "end_percent": 1.0}, 6, "...ggH"),
-        ({"start_percent": 0.3, "end_percent": 0.31, "hold": False}, 4, ".g.."),
+        ({"start_percent": 0.3, "end_percent": 0.31, "hold": False}, 4, ".H.."),
         ({"start_percent": 0.99, "end_percent": 1.0}, 3, "..H"),
     ],
 )
-def test_the_window_is_a_share_of_this_runs_steps_and_the_last_only_holds(settings, steps, expected):
-    plan = shares(Settings(**settings), range(steps, -1, -1))
-    assert "".join({0: ".", 1: "H"}.get(share, "g") for share in plan) == expected
+def test_the_window_is_a_share_of_this_runs_steps(settings, steps, expected):
+    assert (
+        "".join({0: ".", 1: "H"}.get(share, "g") for share in shares(Settings(**settings), steps)) == expected
+    )
 
 
 @pytest.mark.parametrize(
@@ -59,21 +73,21 @@ def test_bad_settings_are_refused(settings):
         Settings(**settings)
 
 
-def test_growth_rises_from_the_first_step_and_stays_under_the_final_mark(latent):
-    *growth, final = (moved(guide(), latent, sigma) for sigma in SIGMAS[:5])
-    assert 0 < growth[0] < growth[-1] < final
+def test_growth_rises_from_the_first_step_to_a_mark_that_reads(latent):
+    sizes = [moved(guide(), latent, sigma) for sigma in SIGMAS[:4]]
+    assert 0 < sizes[0] < sizes[1] < sizes[2] < sizes[3]
+    assert read_picture(Pooling().decode(held(latent))[0], MARK.key).message == "mine"
 
 
 @pytest.mark.parametrize(("flow", "noise"), [(False, 0.1), (True, 0.1 / 0.9)])
 def test_growth_is_capped_by_the_steps_noise(latent, flow, noise):
-    late = guide([0.1, 0.05, 0.0], flow=flow)
+    late = guide([0.1, 0.08, 0.06, 0.04, 0.0], flow=flow, strength=2)
     assert moved(late, latent, 0.1) == pytest.approx(NOISE_SHARE * noise, rel=1e-3)
 
 
 def test_steps_outside_the_window_are_untouched(latent):
-    against = 2 * latent - guide().finish(latent)
     window = guide(start_percent=0.25, end_percent=0.5, hold=False)
-    assert [moved(window, against, sigma) > 0 for sigma in SIGMAS[:6]] == [0, 0, 1, 1, 0, 0]
+    assert [moved(window, latent, sigma) > 0 for sigma in SIGMAS[:6]] == [0, 0, 1, 1, 0, 0]
 
 
 def test_a_call_between_two_sigmas_belongs_to_the_earlier_step(latent):
@@ -81,64 +95,52 @@ def test_a_call_between_two_sigmas_belongs_to_the_earlier_step(latent):
 
 
 def test_repeated_steps_do_not_pile_up(latent):
-    once = marked = guide().finish(latent)
+    once = marked = held(latent)
     for _ in range(20):
-        marked = guide().correct(marked, torch.tensor([0.05]))
-    assert (marked - latent).norm() < 1.15 * (once - latent).norm()
+        marked = held(marked)
+    assert (marked - latent).norm() < 1.25 * (once - latent).norm()
 
 
-def test_strength_raises_the_margin(latent):
-    levels = [level(guide(strength=strength).finish(latent)) for strength in (0.5, 1.0, 1.5)]
-    assert level(latent) < levels[0] < levels[1] < levels[2]
+def test_strength_raises_the_mark_and_0_changes_nothing(latent):
+    assert correlation(held(latent)) < correlation(held(latent, strength=1.5))
+    assert torch.equal(held(latent, strength=0), latent)
+    assert not guide(strength=0).finishes
 
 
-@pytest.mark.parametrize("unfinished", [guide(SIGMAS[:4]), guide(hold=False)])
-def test_only_a_held_run_that_ends_clean_is_topped_up(latent, unfinished):
-    assert measure(guide().finish(latent), MARK, FAMILY)[0].marked
-    assert unfinished.finish(latent) is latent
+def test_only_a_run_that_is_guided_to_a_clean_end_is_finished():
+    assert [run.finishes for run in (guide(), guide(SIGMAS[:4]), guide(hold=False))] == [True, False, False]
 
 
 def test_a_mask_confines_the_change_and_takes_nothing_back(latent):
-    mask = (torch.arange(64) < 40).float().expand(1, 1, 64, 64)
-    assert torch.equal(guide(mask=mask).finish(latent)[..., 40:], latent[..., 40:])
-    strong = guide(strength=2.0).finish(latent)
-    assert level(guide(mask=mask).finish(strong)) > 0.95 * level(strong)
+    painted = (torch.arange(64) < 40).float().expand(1, 64, 64)
+    assert torch.equal(held(latent, painted=painted)[..., 40:], latent[..., 40:])
+    strong = held(latent, strength=3.0)
+    assert correlation(held(strong, painted=painted)) > 0.98 * correlation(strong)
 
 
-def test_a_small_repair_inherits_only_a_mark_that_is_there(latent):
-    small = (torch.arange(64) < 6).float().expand(1, 1, 64, 64)
-    marked = guide().finish(latent)
-    assert "covers 9%" in shortfall(FAMILY, latent.shape, small)
-    assert inherits(marked, small, MARK, FAMILY)
-    assert not inherits(marked, 1 - small, MARK, FAMILY)
-    assert not inherits(latent, small, MARK, FAMILY)
-
-
-@pytest.mark.parametrize("name", ["Flux", "SD15"])
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16])
-def test_a_step_stays_on_its_device_and_reads_no_value_back(name, dtype):
+def test_a_step_stays_on_its_device_and_reads_no_value_back(dtype):
     """The meta device holds no values, so anything that would make a GPU wait fails on it."""
     x0 = torch.empty(2, 4, 40, 56, dtype=dtype, device="meta")
-    run = guide(family=family_for([name], RGB), mask=torch.empty_like(x0))
+    run = guide(adapter=load_networks("sd15", x0.device).quick, painted=torch.empty(2, 40, 56, device="meta"))
     corrected = run.correct(x0, torch.empty(2, device="meta"))
     assert (corrected.device, corrected.dtype, corrected.shape) == (x0.device, dtype, x0.shape)
 
 
-@pytest.mark.parametrize(("shape", "reason"), [((1, 16, 2, 64, 64), "video"), ((1, 1, 4096), "not one")])
-def test_only_stills_are_guided(shape, reason):
-    check_still((1, 16, 1, 64, 64))
-    with pytest.raises(GrowError, match=reason):
-        check_still(shape)
+@pytest.mark.parametrize("name", [*NETWORKS, "linear"])
+def test_a_guided_call_is_at_most_200_operations(latent, name):
+    """On a GPU each costs a launch, and launches are nearly all of a call's time."""
+    operations = []
 
+    class Counter(TorchDispatchMode):
+        def __torch_dispatch__(self, operation, _, arguments=(), named=None):
+            operations.append(operation)
+            return operation(*arguments, **named or {})
 
-@pytest.mark.parametrize("name", SETTINGS)
-@pytest.mark.parametrize("side", [192, 384])
-def test_a_step_does_not_overshoot_where_a_cell_spans_several_samples(name, side):
-    family, mark = SETTINGS[name].family, make_mark(Key("test", b"zoom"), "@ada")
-    latent = resample(torch.randn(1, 4, 24, 24, generator=torch.Generator().manual_seed(0)), (side, side)) / 2
-    latent += 0.3 * torch.randn(latent.shape, generator=torch.Generator().manual_seed(1))
-    guide = Guide(mark, family, Settings(), [1.0, 0.0])
-    stepped = measure(guide.correct(latent, torch.ones(1)), mark, family)[0]
-    finished = measure(guide.finish(latent), mark, family)[0]
-    assert finished.marked
-    assert stepped.level < 1.25 * finished.level
+    run = guide() if name == "linear" else guide(adapter=load_networks(name, CPU).quick)
+    x0, sigma = latent if name == "linear" else F.pad(latent, (0, 0, 0, 0, 0, 1)), torch.ones(1)
+    with torch.inference_mode():  # as the host runs it
+        run.correct(x0, sigma)
+        with Counter():
+            run.correct(x0, sigma)
+    assert 50 < len(operations) <= 200

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
-from ..format.constants import PAYLOAD_BAND, TILE
-from ..signal.resample import blur, resample
+from ...format.constants import PAYLOAD_BAND, TILE
+from ...signal.resample import blur, resample
 
 _LEAVES = 60
 

@@ -10,11 +10,14 @@ import torch
 import torch.nn.functional as F
 from safetensors.torch import load_file
 
-FOLDER = Path(os.environ.get("TAEF2_DIR") or Path(__file__).parents[2] / "shared" / "taef2")
+
+def folder():
+    """TAEF2_DIR, or else `shared/taef2` beside the checkout."""
+    return Path(os.environ.get("TAEF2_DIR") or Path(__file__).resolve().parents[3] / "shared" / "taef2")
 
 
 def present():
-    return (FOLDER / "taef2_decoder.safetensors").is_file()
+    return (folder() / "taef2_decoder.safetensors").is_file()
 
 
 class Taef2(torch.nn.Module):
@@ -36,8 +39,10 @@ class _Layers(torch.nn.Module):
 
     def __init__(self, part):
         super().__init__()
-        weights = load_file(FOLDER / f"taef2_{part}.safetensors")
-        self.weights = torch.nn.ParameterDict({name.replace(".", "_"): w.float() for name, w in weights.items()})
+        weights = load_file(folder() / f"taef2_{part}.safetensors")
+        self.weights = torch.nn.ParameterDict(
+            {name.replace(".", "_"): w.float() for name, w in weights.items()}
+        )
         self.order, self.decodes = sorted({int(name.split(".")[0]) for name in weights}), part == "decoder"
         self.requires_grad_(False)
 

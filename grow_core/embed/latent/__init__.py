@@ -1,0 +1,1 @@
+"""Marking a latent: guidance in the sampling loop, and the finish after it."""

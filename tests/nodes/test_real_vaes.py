@@ -1,0 +1,109 @@
+"""Sampled marks, read through real autoencoders."""
+
+import re
+
+import pytest
+import torch
+
+from grow_core.signal.measures import psnr
+from grow_core.signal.pixels import to_image
+from grow_core.stress.edits import jpeg
+from harness.pictures import as_image
+from harness.stand_in import taef2
+from tests.nodes.studio import MESSAGE, Studio, read, said
+
+needs_taef2 = pytest.mark.skipif(not taef2.present(), reason="TAEF2's weights are not here")
+SIZE = (320, 320)
+
+
+def posted(image):
+    return as_image(jpeg(to_image(image[0].movedim(2, 0)), 75))
+
+
+def count_passes(vae, monkeypatch):
+    passes = []
+    for name in ("encode", "decode"):
+        method = getattr(vae, name)
+        monkeypatch.setattr(
+            vae, name, lambda given, method=method: passes.append(len(given)) or method(given)
+        )
+    return passes
+
+
+@pytest.mark.parametrize("family", ["sd15", "sdxl", pytest.param("taef2", marks=needs_taef2)])
+def test_the_mark_reads_once_posted_and_its_margin_is_the_readers(host, keys, family):
+    studio = Studio(host, family, SIZE)
+    image = studio.saved(studio.guided())
+    assert read(host, posted(image), studio.key) == [MESSAGE]
+    (reading,) = host.execute("GROWExtract", image=image, key=studio.key).ui["grow_readings"]
+    shown = float(re.search(r"([\d.]+)×", said(studio.status, "ok"))[1])
+    assert shown == pytest.approx(reading["matches"][0]["correlation"] * 16 / 7, rel=0.1)
+    assert "estimate" not in said(studio.status, "ok")
+
+
+@pytest.mark.parametrize("family", ["sd15", "sdxl"])
+def test_sd_and_sdxl_mark_without_their_vae_and_call_the_margin_an_estimate(host, keys, family):
+    studio = Studio(host, family, SIZE)
+    assert read(host, posted(studio.saved(studio.guided(vae=None))), studio.key) == [MESSAGE]
+    assert "estimate" in said(studio.status, "ok")
+
+
+@needs_taef2
+def test_the_mark_grows_before_the_finish_and_costs_little(host, keys):
+    studio = Studio(host, "taef2", (384, 384), spread=0.2)
+    stock, marked = studio.saved(studio.stock(steps=12)), studio.saved(studio.guided(steps=12))
+    assert psnr(stock, marked) > 38
+    unfinished = {"steps": 20, "end_at_step": 19, "return_with_leftover_noise": "enable"}
+    grown = studio.stock(
+        "KSamplerAdvanced", model=studio.patched(end_percent=0.25, strength=1.5), **unfinished
+    )
+    assert studio.read(grown) == [MESSAGE]
+
+
+@needs_taef2
+def test_the_vae_is_profiled_once_and_never_runs_between_steps(host, keys, monkeypatch):
+    studio = Studio(host, "taef2", SIZE)
+    patched, passes = studio.patched(), count_passes(studio.vae, monkeypatch)
+    predict, seen = studio.model.model._predict, []
+    studio.model.model._predict = lambda *arguments: seen.append(len(passes)) or predict(*arguments)
+    studio.patched()
+    studio.stock(model=patched)
+    assert set(seen) == {0}
+    assert sum(passes) == 4
+
+
+@needs_taef2
+def test_the_hosts_tiled_fallback(host, keys, monkeypatch):
+    studio = Studio(host, "taef2", (384, 256))
+    studio.patched()
+    inner, tiled = studio.vae.first_stage_model, []
+    for name in ("encode", "decode"):
+        whole, calls = getattr(studio.vae, name), getattr(inner, name)
+
+        def short_of_memory(given, name=name, whole=whole, calls=calls):
+            def once(_):
+                tiled.append(name)
+                monkeypatch.setattr(inner, name, calls)
+                raise torch.OutOfMemoryError
+
+            monkeypatch.setattr(inner, name, once)
+            return whole(given)
+
+        monkeypatch.setattr(studio.vae, name, short_of_memory)
+    assert studio.read(studio.guided()) == [MESSAGE]
+    assert not said(studio.status, "warning")
+    assert set(tiled) == {"encode", "decode"}
+
+
+@needs_taef2
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+def test_a_vae_in_half_precision(host, keys, dtype):
+    """Each layer's result is rounded, since most processors take minutes over a real half convolution."""
+    vae = host.call("Taef2Loader")
+    for part in (vae.first_stage_model.encoder, vae.first_stage_model.decoder):
+        part._conv = lambda maps, *rest, conv=part._conv, **named: (
+            conv(maps.to(dtype).float(), *rest, **named).to(dtype).float()
+        )
+    studio = Studio(host, "taef2", SIZE, vae=vae)
+    assert read(host, posted(studio.saved(studio.guided())), studio.key) == [MESSAGE]
+    assert not said(studio.status, "warning")
