@@ -1,5 +1,10 @@
+"""`python -m grow_core`, or `python path/to/grow_core` where the pack is cloned and not installed."""
+
+import os
 import sys
+from importlib import import_module
 
-from .cli import main
+if not __package__:  # this folder is first on the path, where our `signal` would hide Python's
+    sys.path[0] = os.path.dirname(os.path.abspath(sys.path[0]))
 
-sys.exit(main())
+sys.exit(import_module("grow_core.cli").main())

@@ -35,7 +35,7 @@ class KeyChoice:
 
     def peek(self) -> Mark | None:
         """For measuring: writes nothing, and is None until the key is made."""
-        if self.name not in key_store().names():
+        if not key_store().has(self.name):
             return None
         key = self.load()
         return Mark(key, self.message, to_word(key, self.message))
@@ -45,7 +45,7 @@ class KeyChoice:
         key, made = key_store().load_for_marking(self.name)
         if made:
             say(Notice("warning", _backup_advice(key)))
-        _latest[self.name] = mark = make_mark(key, self.message)
+        _latest[key.name] = mark = make_mark(key, self.message)
         return mark
 
 
@@ -79,7 +79,7 @@ def remove_secrets(request: Any) -> Any:
 def choose(name: str, message: str) -> KeyChoice:
     """Checks both, and writes nothing. Only the default key may be missing."""
     choice = KeyChoice(check_name(name), check_message(message))
-    if choice.name != DEFAULT_NAME or DEFAULT_NAME in key_store().names():
+    if choice.name != DEFAULT_NAME or key_store().has(DEFAULT_NAME):
         choice.load()
     return choice
 
@@ -112,6 +112,6 @@ def _ledger_intact(key: Key) -> bool:
 
 def _backup_advice(key: Key) -> str:
     return (
-        f"Made your key '{key.name}' ({key.fingerprint}). Back it up by copying the folder {key.folder}, "
-        "and keep the copy private. Your marks cannot be read without it."
+        f"Made your key '{key.name}' ({key.fingerprint}). Back it up: the GROW sidebar shows how, "
+        f"or keep a private copy of the folder {key.folder}. Your marks cannot be read without it."
     )

@@ -1,13 +1,16 @@
 """Keys on disk: one folder a key, holding its secret and its ledger."""
 
+import os
 import re
 import secrets
 import shutil
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 
 from ..errors import GrowError
-from .disk import append_lines, make_private_folder, sync_folder
+from .disk import append_lines, create_private, make_private_folder, sync_folder
 from .key import Key
 from .keyfile import KEY_FILE, SECRET_BYTES, decode_secret, encode_secret
 
@@ -15,6 +18,7 @@ DEFAULT_NAME = "default"
 MAX_NAME_LENGTH = 40  # shorter than a secret, so that one pasted by mistake is refused and not echoed
 _NAME = re.compile(rf"[a-z0-9][a-z0-9_-]{{0,{MAX_NAME_LENGTH - 1}}}")
 _DRAFT = ".new-"
+_DEFAULT_FLAG = "is-default"  # an empty file, in the folder of a key that also answers to `default`
 _WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|com\d|lpt\d")
 
 
@@ -48,10 +52,27 @@ class KeyStore:
         """Every key's name, damaged ones included."""
         return sorted(self._folders())
 
-    def load(self, name: str) -> Key:
+    def default(self) -> str | None:
+        """The name of the key that `default` stands for."""
+        folders = self._folders()
+        if DEFAULT_NAME in folders:
+            return DEFAULT_NAME
+        return next((name for name in folders if os.path.exists(folders[name] / _DEFAULT_FLAG)), None)
+
+    def has(self, name: str) -> bool:
+        return self.default() is not None if name == DEFAULT_NAME else name in self._folders()
+
+    def folder(self, name: str) -> Path:
+        """A damaged key has one too."""
         name = key_name(name)
-        folder = self._folder(name)
-        return Key(name, _read_secret(folder), folder)
+        folder = self._folders().get((name == DEFAULT_NAME and self.default()) or name)
+        if folder is None:
+            raise GrowError(self._why_missing(name))
+        return folder
+
+    def load(self, name: str) -> Key:
+        folder = self.folder(name)
+        return Key(folder.name.lower(), _read_secret(folder), folder)
 
     def load_for_marking(self, name: str) -> tuple[Key, bool]:
         """The key, and whether it was made just now. Only `default` is ever made this way."""
@@ -84,25 +105,72 @@ class KeyStore:
 
     def key_file(self, name: str) -> bytes:
         """The text of a key's file, secret included: for backups only."""
-        return encode_secret(_read_secret(self._folder(key_name(name))))
+        return encode_secret(_read_secret(self.folder(name)))
+
+    def rename(self, name: str, new_name: str) -> None:
+        """The default key stays the default."""
+        folder, new_name = self.folder(name), key_name(new_name)
+        if new_name == folder.name.lower():
+            return
+        if not (new_name == DEFAULT_NAME and self.default() == folder.name.lower()):
+            self._require_free(new_name)
+        with _changing(folder):
+            if folder.name.lower() == DEFAULT_NAME:
+                self._flag_only(folder)
+            folder.rename(self.root / new_name)  # which fails if a key has got there meanwhile
+        sync_folder(self.root)
+
+    def make_default(self, name: str) -> None:
+        """It keeps its name. A key that is called `default` becomes `old-default`."""
+        key = self.load(name)
+        if key.name == DEFAULT_NAME:
+            return
+        with _changing(self.root):
+            self._flag_only(self.folder(key.name))
+            if self.default() == DEFAULT_NAME:
+                self.folder(DEFAULT_NAME).rename(self.root / self.free_name(f"old-{DEFAULT_NAME}"))
+        sync_folder(self.root)
+
+    def repair(self, name: str, secret: bytes) -> Key:
+        """Give a damaged key its secret again. The damaged file is kept beside the new one."""
+        folder = self.folder(name)
+        with suppress(GrowError):
+            return self.load(name)
+        with _changing(folder):
+            with suppress(FileNotFoundError):
+                (folder / KEY_FILE).rename(folder / f"damaged-{secrets.token_hex(4)}.bak")
+            create_private(folder / KEY_FILE, encode_secret(secret))
+        return self.load(name)
+
+    def free_name(self, name: str) -> str:
+        """The first of `name`, `name-2`, `name-3`... that no key has."""
+        suffixes = (f"-{number}" if number > 1 else "" for number in count(1))
+        names = (name[: MAX_NAME_LENGTH - len(suffix)] + suffix for suffix in suffixes)
+        return next(each for each in names if not self.has(each))
+
+    def _flag_only(self, folder: Path) -> None:
+        append_lines(folder / _DEFAULT_FLAG, b"")
+        for other in set(self._folders().values()) - {folder}:
+            (other / _DEFAULT_FLAG).unlink(missing_ok=True)
 
     def _require_free(self, name: str) -> None:
-        if name in self._folders():
+        if self.has(name):
             raise KeyExistsError(f"The key '{name}' exists, and is never overwritten. Pick another name.")
 
-    def _folder(self, name: str) -> Path:
-        folders = self._folders()
-        if name in folders:
-            return folders[name]
-        choice = (
-            f"pick one of your own ({', '.join(sorted(folders))})"
-            if folders
-            else f"use '{DEFAULT_NAME}', which is made the first time you mark a picture"
-        )
-        raise GrowError(
+    def _why_missing(self, name: str) -> str:
+        own = ", ".join(self.names())
+        if name == DEFAULT_NAME and own:
+            return f"None of the keys in {self.root} is the default. Pick one of them ({own})."
+        if name == DEFAULT_NAME:
+            return (
+                f"There is no key in {self.root} yet, so no mark to look for. If you marked pictures "
+                "elsewhere, import that key's backup. Otherwise mark a picture first, which makes your key."
+            )
+        choice = f"pick one of your own ({own})" if own else f"use '{DEFAULT_NAME}'"
+        return (
             f"There is no key named '{name}' in {self.root}. A shared workflow names its author's key, "
-            f"but never carries it: {choice}. If the key is yours, import its backup; to make a new one, "
-            f"use the GROW Key node or `grow-watermark key new {name}`."
+            f"but never carries it: {choice}. If the key is yours, import its backup. "
+            "Your own name belongs in the message."
         )
 
     def _folders(self) -> dict[str, Path]:
@@ -117,6 +185,16 @@ class KeyStore:
             raise GrowError(f"Cannot list the keys in {self.root}: {error.strerror}.") from error
 
 
+@contextmanager
+def _changing(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise GrowError(
+            f"Cannot change {folder}: {error.strerror}. Check that it is writable, and open in no program."
+        ) from error
+
+
 def _read_secret(folder: Path) -> bytes:
     path = folder / KEY_FILE
     try:
@@ -124,7 +202,7 @@ def _read_secret(folder: Path) -> bytes:
     except (OSError, GrowError) as error:
         reason = error.strerror if isinstance(error, OSError) else error
         raise GrowError(
-            f"Cannot use the key file {path}: {reason}. Restore it from your backup, or use another key. "
+            f"Cannot use the key file {path}: {reason}. Import its backup to repair it, or use another key. "
             "It was left as it is, since the pictures it marked read with no other."
         ) from None
 

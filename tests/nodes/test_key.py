@@ -10,7 +10,7 @@ LONG = "© 2027 Åda Painter, 画家. <b>All rights reserved.</b>"
 
 
 def test_reading_makes_no_key(host, no_keys, refused):
-    with refused("no key named 'default'"):
+    with refused("mark a picture first"):
         host.call("GROWExtract", image=as_image(rocket()), key=host.call("GROWKey", message="mine"))
     assert not no_keys.root.exists()
 

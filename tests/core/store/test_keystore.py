@@ -20,7 +20,7 @@ def store(tmp_path):
 
 def test_only_marking_makes_a_key_and_only_the_default(store):
     for attempt in (lambda: store.load("default"), lambda: store.load_for_marking("theirs")):
-        with pytest.raises(GrowError, match="no key named"):
+        with pytest.raises(GrowError, match="There is no key"):
             attempt()
     assert not store.root.exists()
     key, created = store.load_for_marking("default")
@@ -91,7 +91,7 @@ def test_a_newer_file_asks_for_an_update(store):
 
 def test_a_lost_key_file_is_not_quietly_replaced(store):
     (store.create("default").folder / "key.txt").unlink()
-    with pytest.raises(GrowError, match="Restore it"):
+    with pytest.raises(GrowError, match="Import its backup"):
         store.load_for_marking("default")
 
 
@@ -152,3 +152,35 @@ def test_on_windows_folders_inherit_their_permissions(store, monkeypatch):
     folder = store.create("a").folder
     monkeypatch.undo()
     assert folder.stat().st_mode == store.root.stat().st_mode == ordinary.stat().st_mode
+
+
+def test_another_key_becomes_the_default_and_keeps_its_name(store):
+    first, second, third = store.create("default"), store.create("studio"), store.create("a")
+    for key in (second, third, second):
+        store.make_default(key.name)
+        assert store.load_for_marking("default") == (key, False)
+    assert store.names() == ["a", "old-default", "studio"]
+    assert store.load("old-default").same_secret(first)
+    with pytest.raises(GrowError, match="never overwritten"):
+        store.create("default")
+
+
+def test_a_renamed_key_keeps_its_ledger_and_stays_the_default(store):
+    word = store.create("default").ledger.add("a long message")
+    other = store.create("other")
+    for name in ("ada", "default", "zoe"):
+        store.rename("default", name)
+        assert store.default() == name
+        assert store.load(name).ledger.find(word)
+    for taken in ("default", "zoe"):
+        with pytest.raises(GrowError, match="never overwritten"):
+            store.rename("other", taken)
+    assert store.load("other") == other
+
+
+def test_repair_replaces_no_sound_key_and_keeps_a_damaged_file(store):
+    key = store.create("a")
+    assert store.repair("a", bytes(32)) == key
+    (key.folder / "key.txt").write_text("torn")
+    store.repair("a", bytes(32))
+    assert [path.read_text() for path in key.folder.glob("damaged-*")] == ["torn"]
