@@ -35,7 +35,7 @@ def make_parser() -> ArgumentParser:
     parser = _Parser(prog="grow-watermark", description="Hide a keyed mark in pictures, and read it back.")
     parser.set_defaults(keys=_path(_default_keys()))
     commands = parser.add_subparsers(dest="command", required=True)
-    _key_arguments(_command(commands, "key", "Make, list, export and import keys."))
+    _key_arguments(_command(commands, "key", "Make, list, back up and rename keys."))
     _mark_arguments(_command(commands, "mark", "Write a marked copy of a picture."))
     _read_arguments(_command(commands, "read", "Look for your marks in files and folders."))
     return parser
@@ -48,8 +48,16 @@ def _key_arguments(parser: ArgumentParser) -> None:
     export = _command(actions, "export", "Write a key and its ledger to a new file, which holds the secret.")
     export.add_argument("name", metavar="NAME")
     export.add_argument("-o", "--output", type=_path, required=True, metavar="FILE", help="must not exist")
-    restore = _command(actions, "import", "Take in an exported key. A clash of names keeps both.")
-    restore.add_argument("file", type=_path, metavar="FILE")
+    restore = _command(actions, "import", "Take in backups of keys. A clash of names keeps both.")
+    restore.add_argument(
+        "files", nargs="+", type=_path, metavar="PATH", help="a file, a key's folder, or a zip"
+    )
+    rename = _command(actions, "rename", "Give a key another name.")
+    rename.add_argument("name", metavar="NAME")
+    rename.add_argument("new_name", metavar="NEW")
+    _command(actions, "default", "Make a key the one that 'default' means.").add_argument(
+        "name", metavar="NAME"
+    )
 
 
 def _mark_arguments(parser: ArgumentParser) -> None:

@@ -1,14 +1,18 @@
 """A key, its ledger and its record as one text file, to keep or to move to another machine."""
 
-from contextlib import suppress
+from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import count
 
 from ..errors import GrowError
+from .backup_state import already_saved, note_saved
 from .key import Key
 from .keyfile import decode_secret, field
-from .keystore import MAX_NAME_LENGTH, KeyExistsError, KeyStore, is_key_name
-from .recorded import from_lines
+from .keystore import KeyStore
+from .leaks import holds_secret, secrets_in
+from .placement import place
+from .recorded import Recorded, from_lines
+
+HISTORY = "grow-history"  # the first word of an export that leaves the secret out
 
 
 @dataclass(frozen=True)
@@ -19,52 +23,56 @@ class Imported:
     lost: int  # listed in the backup's header, but cut off or damaged: tell the user
     pictures: int = 0  # read from the backup
     lost_pictures: int = 0
+    repaired: bool = False  # the store had this key, but its file was damaged
 
 
 def export_key(store: KeyStore, name: str) -> bytes:
     """The backup of a key. It holds the secret."""
     key = store.load(name)
-    lines = key.ledger.dump()
+    return store.key_file(name) + _contents(key, key.ledger.dump().splitlines(keepends=True))
+
+
+def export_history(store: KeyStore, name: str) -> bytes:
+    """The same without the secret, even one that an early version let into a message."""
+    key, secrets = store.load(name), list(secrets_in(store))
+    lines = key.ledger.dump().splitlines(keepends=True)
+    safe = [line for line in lines if not holds_secret(line.decode("unicode_escape"), secrets)]
+    return f"{HISTORY} 1\nfingerprint {key.fingerprint}\n".encode() + _contents(key, safe)
+
+
+def _contents(key: Key, messages: list[bytes]) -> bytes:
     pictures = [entry.line() for entry in key.record.entries()]
-    header = f"name {key.name}\nmessages {len(lines.splitlines())}\npictures {len(pictures)}\n"
-    return b"".join([store.key_file(name), header.encode(), lines, *pictures])
+    header = f"name {key.name}\nmessages {len(messages)}\npictures {len(pictures)}\n"
+    return b"".join([header.encode(), *messages, *pictures])
 
 
-def import_key(store: KeyStore, data: bytes) -> Imported:
-    """Take in a backup or a bare key file. The same key merges; a clash of names keeps both."""
+def import_key(store: KeyStore, data: bytes, name: str = "") -> Imported:
+    """Take in an export or a bare key file, whose name is `name` if it has none of its own.
+
+    The same key merges, or is repaired; a clash of names keeps both. With no default key, it becomes that.
+    """
     try:
         secret = decode_secret(data)
     except GrowError as error:
         raise GrowError(f"Cannot import this file: {error}. Export the key again.") from None
-    name = field(data, "name")
-    key, created = _place(store, name if is_key_name(name) else "imported", secret)
-    messages = key.ledger.merge(data)
-    entries = list(from_lines(data))
-    pictures = key.record.merge(entries) if entries else 0
-    return Imported(
-        key, created, messages, _lost(data, "messages", messages), pictures, _lost(data, "pictures", pictures)
-    )
+    key, created, repaired = place(store, field(data, "name") or name, secret)
+    if store.default() is None:
+        store.make_default(key.name)
+    note_saved(key, secret=True)
+    return take_history(key, data, from_lines(data), created, repaired)
+
+
+def take_history(
+    key: Key, data: bytes, entries: Iterable[Recorded], created: bool = False, repaired: bool = False
+) -> Imported:
+    """Merge the ledger lines of `data`, and `entries`."""
+    entries = list(entries)
+    with already_saved(key):
+        messages, pictures = key.ledger.merge(data), key.record.merge(entries) if entries else 0
+    lost, lost_pictures = _lost(data, "messages", messages), _lost(data, "pictures", pictures)
+    return Imported(key, created, messages, lost, pictures, lost_pictures, repaired)
 
 
 def _lost(data: bytes, kind: str, found: int) -> int:
     listed = field(data, kind)[:18]
     return max(int(listed) - found, 0) if listed.isdigit() else 0
-
-
-def _place(store: KeyStore, name: str, secret: bytes) -> tuple[Key, bool]:
-    """Find the secret in the store, or add it as `name`, `name-2`, `name-3`..."""
-    wanted, free_name, numbers = Key(name, secret), name, count(2)
-    while (twin := _twin(store, wanted)) is None:  # again after a clash, which may be a parallel import
-        with suppress(KeyExistsError):
-            return store.add(free_name, secret), True
-        suffix = f"-{next(numbers)}"
-        free_name = name[: MAX_NAME_LENGTH - len(suffix)] + suffix
-    return twin, False
-
-
-def _twin(store: KeyStore, wanted: Key) -> Key | None:
-    for name in (wanted.name, *store.names()):
-        with suppress(GrowError):  # a damaged key must not stop a restore
-            if (key := store.load(name)).same_secret(wanted):
-                return key
-    return None

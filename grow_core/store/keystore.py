@@ -18,7 +18,7 @@ DEFAULT_NAME = "default"
 MAX_NAME_LENGTH = 40  # shorter than a secret, so that one pasted by mistake is refused and not echoed
 _NAME = re.compile(rf"[a-z0-9][a-z0-9_-]{{0,{MAX_NAME_LENGTH - 1}}}")
 _DRAFT = ".new-"
-_DEFAULT_FLAG = "is-default"  # an empty file, in the folder of a key that also answers to `default`
+DEFAULT_FLAG = "is-default"  # an empty file, in the folder of a key that also answers to `default`
 _WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|com\d|lpt\d")
 
 
@@ -57,7 +57,7 @@ class KeyStore:
         folders = self._folders()
         if DEFAULT_NAME in folders:
             return DEFAULT_NAME
-        return next((name for name in folders if os.path.exists(folders[name] / _DEFAULT_FLAG)), None)
+        return next((name for name in folders if os.path.exists(folders[name] / DEFAULT_FLAG)), None)
 
     def has(self, name: str) -> bool:
         return self.default() is not None if name == DEFAULT_NAME else name in self._folders()
@@ -149,9 +149,9 @@ class KeyStore:
         return next(each for each in names if not self.has(each))
 
     def _flag_only(self, folder: Path) -> None:
-        append_lines(folder / _DEFAULT_FLAG, b"")
+        append_lines(folder / DEFAULT_FLAG, b"")
         for other in set(self._folders().values()) - {folder}:
-            (other / _DEFAULT_FLAG).unlink(missing_ok=True)
+            (other / DEFAULT_FLAG).unlink(missing_ok=True)
 
     def _require_free(self, name: str) -> None:
         if self.has(name):

@@ -131,6 +131,11 @@ class Ledger:
             raise GrowError(f"Cannot read {path}: {error.strerror}. Check its permissions.") from error
 
 
+def has_entries(data: bytes) -> bool:
+    """Whether these are ledger lines, of whatever key."""
+    return bool(_LINE.search(plain_ascii(data)))
+
+
 @lru_cache(maxsize=4)
 def _load(path: Path, version: tuple[int, int, int]) -> _Index:
     """`version` only keys the cache, so that a changed file is read again."""

@@ -78,7 +78,7 @@ def test_a_damaged_key_says_so(ask, store):
     (store.create("route-damaged").folder / "key.txt").write_text("torn")
     described = ask("key/describe", "route-damaged").json()
     assert described["state"] == "unusable"
-    assert "Restore it from your backup" in described["problem"]
+    assert "Import its backup" in described["problem"]
 
 
 @pytest.mark.parametrize("name", ["../outside", "", "con", "x" * 41])

@@ -95,3 +95,15 @@ def test_starts_without_torch(words):
 def test_default_folder_is_under_home():
     start("key", "new", "a").communicate()
     assert len(list(Path().glob("**/grow-watermark/keys/a/key.txt"))) == 1
+
+
+def test_a_copied_folder_is_imported_renamed_and_made_the_default(store):
+    studio = store.create("studio")
+    word = studio.ledger.add("Painted by Zoë")
+    other = KeyStore("other")
+    first = other.create("default")
+    for words in (("import", "keys/studio"), ("rename", "studio", "ada"), ("default", "ada")):
+        result = grow("key", *words, "--keys", "other")
+        assert result.code == 0
+    assert other.load("default").ledger.find(word).text == "Painted by Zoë"
+    assert "old-default" in result.out and other.load("old-default").same_secret(first)

@@ -1,8 +1,10 @@
 import pytest
 
 from grow_core.errors import GrowError
-from grow_core.store.backup import export_key, import_key
+from grow_core.store.backup import export_history, export_key, import_key
+from grow_core.store.backup_state import Unsaved, note_saved, unsaved
 from grow_core.store.keystore import KeyStore
+from tests.core.store.entries import entry
 
 
 @pytest.fixture
@@ -46,10 +48,63 @@ def test_the_same_key_merges_ledgers_and_keeps_the_earlier_time(home, away):
     assert merged.find(word).first_marked == "2001-01-01T00:00:00Z"
 
 
-def test_a_backup_restores_beside_a_damaged_key(home):
-    data = export_key(home, "default")
-    (home.root / "default" / "key.txt").write_text("")
-    assert import_key(home, data).key.name == "default-2"
+DAMAGE = {
+    "emptied": lambda path: path.write_text(""),
+    "deleted": lambda path: path.unlink(),
+    "cut": lambda path: path.write_bytes(path.read_bytes()[:40]),
+    "mistyped": lambda path: path.write_text(path.read_text().replace("secret ", "secret x")),
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+@pytest.mark.parametrize("used", [False, True])
+@pytest.mark.parametrize("backup", [export_key, KeyStore.key_file])
+def test_a_backup_repairs_its_damaged_key(away, damage, used, backup):
+    key = away.create("default")
+    if used:
+        key.ledger.add("@ada")
+    data = backup(away, "default")
+    DAMAGE[damage](key.folder / "key.txt")
+    assert import_key(away, data).repaired
+    assert (away.names(), away.load("default")) == (["default"], key)
+
+
+@pytest.mark.parametrize(("damage", "used"), [("emptied", True), ("cut", False), ("mistyped", False)])
+def test_another_key_never_takes_a_damaged_ones_place(home, away, damage, used):
+    key = away.create("default")
+    if used:
+        key.ledger.add("@ada")
+    DAMAGE[damage](key.folder / "key.txt")
+    remains = (key.folder / "key.txt").read_bytes()
+    assert import_key(away, export_key(home, "default")).key.name == "default-2"
+    assert (key.folder / "key.txt").read_bytes() == remains
+
+
+def test_with_no_default_the_imported_key_becomes_it_and_keeps_its_name(home, away):
+    studio = home.create("studio")
+    import_key(away, export_key(home, "studio"))
+    import_key(away, export_key(home, "default"))
+    key, made = away.load_for_marking("default")
+    assert (key.name, key.same_secret(studio), made) == ("studio", True, False)
+
+
+def test_a_history_holds_no_secret_even_from_an_old_ledger(home):
+    secret = home.key_file("default").split()[3]
+    for pasted in (secret, home.key_file("default"), secret[:32] + b"\n" + secret[32:]):
+        home.load("default").ledger.add(pasted.decode())
+    history = export_history(home, "default")
+    assert secret[:32] not in history and b"rather long" in history
+
+
+def test_what_is_not_in_a_backup(home, away):
+    key = home.load("default")
+    assert unsaved(key) == Unsaved(True, 2, 0)
+    note_saved(key, history=True)
+    key.ledger.add("@short")
+    key.ledger.add("another long message")
+    key.record.add(entry(1))
+    assert unsaved(key) == Unsaved(True, 1, 1)
+    assert unsaved(import_key(away, export_key(home, "default")).key) == Unsaved(False, 0, 0)
 
 
 def test_a_cut_backup_gives_the_key_and_counts_what_is_lost(home, away):
@@ -59,7 +114,9 @@ def test_a_cut_backup_gives_the_key_and_counts_what_is_lost(home, away):
 
 @pytest.mark.parametrize("extra", [b"", b"name ../outside\n"])
 def test_a_file_without_a_usable_name_gets_one(home, away, extra):
-    assert import_key(away, home.key_file("default") + extra).key.folder == away.root / "imported"
+    assert import_key(away, home.key_file("default") + extra).key.folder == away.root / "default"
+    home.create("other")
+    assert import_key(away, home.key_file("other") + extra).key.folder == away.root / "imported"
 
 
 @pytest.mark.parametrize("data", [b"", bytes(range(256)), b"grow-key 1\nsecret 00\ncheck 00\n"])
