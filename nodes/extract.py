@@ -4,7 +4,7 @@ import json
 from dataclasses import replace
 from typing import Any
 
-from comfy.model_management import get_torch_device
+from comfy.model_management import get_torch_device, throw_exception_if_processing_interrupted
 from comfy_api.latest import io
 from torch import Tensor
 
@@ -12,11 +12,12 @@ from ..grow_core import GrowError, Key, Mark, Reading
 from ..grow_core.embed.inspection import read_any, unreadable
 from ..grow_core.embed.verification import verify, verify_any
 from ..grow_core.format.payload import to_word
+from ..grow_core.store.keyring import load_all
 from .images import HostVae, each_picture, mask_input, with_alpha
 from .notices import numbered
 from .rescue import HIDDEN, Rescuing
 from .sockets import CATEGORY, key_input
-from .store import KeyChoice, ledgers_version
+from .store import KeyChoice, key_store, ledgers_version
 
 _BLANK = (
     "The picture arrived blank: it is all one colour. Load Image can do that to some TIFF and 16-bit files. "
@@ -35,7 +36,7 @@ class GROWExtract(Rescuing):
             node_id="GROWExtract",
             display_name="GROW Extract",
             category=CATEGORY,
-            description="Looks for your mark in each picture, even after resizing, cropping or rotation.",
+            description="Looks for your mark in each picture, even after edits, or as part of a larger one.",
             is_output_node=True,
             inputs=[
                 io.Image.Input("image", tooltip="The pictures to check."),
@@ -55,7 +56,7 @@ class GROWExtract(Rescuing):
             ],
             outputs=[
                 _each(io.Boolean, "found", "whether it has this key's mark."),
-                _each(io.String, "message", "the exact text, or nothing if there is none to read."),
+                _each(io.String, "message", "the exact text, or nothing if there is none, or several."),
                 _each(io.Float, "p_value", "the most that the chance of so good a match by luck can be."),
                 _each(io.String, "report", "the whole result, as JSON."),
                 _each(io.Image, "image", "the picture itself, unchanged."),
@@ -95,8 +96,10 @@ def _each(kind: Any, name: str, tooltip: str) -> io.Output:
 
 
 def _read(pixels: Tensor, alpha: Tensor | None, key: Key, vae: HostVae | None) -> Reading:
-    reading = read_any(pixels, key, vae, device=get_torch_device(), alpha=alpha)
-    if reading.found or unreadable(pixels):
+    others = [other for other in load_all(key_store())[0] if not other.same_secret(key)]
+    cancel = throw_exception_if_processing_interrupted
+    reading = read_any(pixels, key, vae, False, get_torch_device(), alpha, cancel, others)
+    if reading.found or reading.other_matches or unreadable(pixels):
         return reading
     return replace(reading, advice=_loading_fault(pixels) or reading.advice)
 

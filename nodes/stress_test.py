@@ -13,9 +13,8 @@ from torch import Tensor
 from ..grow_core import GrowError
 from ..grow_core.signal.pixels import to_pixels
 from ..grow_core.stress.contact_sheet import contact_sheet, fidelity, summary
-from ..grow_core.stress.edits import SUITES
 from ..grow_core.stress.trials import (
-    ALL,
+    CHOICES,
     READ,
     UNTESTED,
     Comparison,
@@ -45,10 +44,11 @@ class GROWStressTest(io.ComfyNode):
                 key_input("The key that marked them, from GROW Key. Its message is ignored."),
                 io.Combo.Input(
                     "suite",
-                    options=[*SUITES, ALL],
+                    options=list(CHOICES),
                     default="posting",
                     tooltip="light: saving and resizing. posting: what sites and reposters do. "
-                    "paper: the GROW paper's attacks. hard: edits that the mark may well not survive.",
+                    "paper: the GROW paper's attacks. hard: edits that the mark may well not survive. "
+                    "all: those four. scenes: collages, screenshots, posters and photos of screens.",
                 ),
                 io.Boolean.Input(
                     "blind",

@@ -25,12 +25,18 @@ function card(reading, label) {
     box("grow-heading", box("grow-verdict", verdict), label && box("grow-quiet", label)),
     ...reading.matches.flatMap(matchParts),
     !reading.found && box("", "This key's mark is not in the picture, or is too worn to find."),
+    ...(reading.other_matches ?? []).map(otherKeyLine),
     reading.advice && box("grow-quiet", reading.advice),
   );
 }
 
-function verdictOf({ found, message }) {
+function otherKeyLine({ key, message }) {
+  return box("", `Your other key '${key}' reads it`, message ? ": " : ".", message && element("bdi", {}, message));
+}
+
+function verdictOf({ found, message, verdict }) {
   if (!found) return ["absent", "Not found"];
+  if (verdict === "marked, several messages") return ["warning", "Marked, with different messages"];
   return message === null ? ["warning", "Marked, message unreadable"] : ["ok", "Mark found"];
 }
 

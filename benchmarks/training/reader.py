@@ -11,12 +11,12 @@ from random import Random
 
 import torch
 from PIL import Image, ImageDraw, ImageFilter, ImageFont, ImageOps
-from safetensors.torch import load_file
+from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from grow_core.detect.reader import Reader
 from grow_core.embed.mark import signs_of
-from grow_core.format.constants import CELL, PAYLOAD_BAND, TILE
+from grow_core.format.constants import CELL, CODED_BITS, PAYLOAD_BAND, TILE
 from grow_core.format.pattern import pattern_for
 from grow_core.signal.pixels import to_image, to_pixels
 from grow_core.signal.projection import Projection
@@ -36,7 +36,7 @@ _CPU = torch.device("cpu")
 
 
 class Examples:
-    """Endless pairs of a worn crop of a marked picture, and the pattern that it was marked with."""
+    """Endless pairs of a worn crop of a marked picture, and the payload that it was marked with."""
 
     def __init__(self, pictures: Path, seed: int = 0) -> None:
         self.rng = Random(seed)
@@ -57,9 +57,7 @@ class Examples:
         if pair := finished(to_pixels(ImageOps.fit(picture, (side, side))), mark):
             change = resample(luma(pair.marked.float() - pair.reference)[None], (side // CELL,) * 2)
             projection = Projection(change, pattern_for(mark.key, _CPU))
-            signs = signs_of(mark, 0, _CPU) / torch.tensor(
-                [16.0] * 256 + [1.0]
-            )  # a pilot as strong as the rest
+            signs = signs_of(mark, 0, _CPU) * (torch.arange(CODED_BITS + 1) < CODED_BITS)
             self.pool.append((to_image(pair.marked), projection.adjoint(signs[None])[0]))
 
     def _example(self, side: int) -> tuple[Tensor, Tensor]:
@@ -84,7 +82,10 @@ def train(examples: Examples, steps: int, target: Path, start: Path | None = Non
         fits = torch.cosine_similarity(evidence.reshape(BATCH // 2, -1), patterns.reshape(BATCH // 2, -1))
         return -(fits.clamp(min=-0.05) + 0.1).log().mean()
 
-    fit(net, loss, steps, 8e-4 if start else 2e-3, target)
+    fit(net, loss, steps, 5e-4 if start else 2e-3, target)
+    if start:  # halfway back, which keeps what the earlier reader knew
+        before, after = load_file(start), net.state_dict()
+        save_file({name: ((before[name] + after[name]) / 2).contiguous() for name in before}, target)
 
 
 def _in_band(cells: Tensor) -> Tensor:

@@ -18,7 +18,7 @@ def advise(reading: Reading, size: tuple[int, int], blank: bool, tried: list[str
         owner = _named([match.key for match in reading.matches])
         return f"The mark of {owner} is too worn to be sure of the text. Try a better copy, with the ledger."
     if reading.other_matches:
-        return f"It has the mark of {_named([match.key for match in reading.other_matches])}. Read with that."
+        return f"To see the mark in full, read with {_named([match.key for match in reading.other_matches])}."
     return f"{_cause(size, blank)} Tried {_named(tried)}."
 
 

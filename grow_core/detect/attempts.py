@@ -21,7 +21,6 @@ from ..vae import Vae
 from .demodulation import Alignment
 from .pilot import pilot_for
 from .regions import Region, region_of, whole_frame
-from .scores import without_tones
 from .search import Search
 from .significance import Verdict, judge_blend, signed
 from .synchronisation import distinct
@@ -30,7 +29,7 @@ from .tracking import FIRM, Lock
 
 # The stages' shares, which sum to 1. Most copies are upright, and pay little for the wider search.
 _UPRIGHT, _RESHAPED, _FAINT, _LOCKS, _VAE = 0.35, 0.2, 0.2, 0.2, 0.05
-_RANKS = (0.7, 0.2, 0.1)  # how a stage's share is split among its best geometries
+_RANKS = (0.7, 0.12, 0.08, 0.06, 0.04)  # how a stage's share is split among its best geometries
 LIKELY = 5.0  # log-odds of a geometry that are worth a small reader, or trying every word
 _AROUND = 64  # cells
 _MOST_CELLS = 256  # a side, for a small reader: this bounds its time and memory
@@ -52,6 +51,8 @@ class Attempts:
         self._signs = self._pilot.pattern.signs.numpy()
         self._known = np.zeros(0, np.uint64) if blind else key.ledger.words()
         self._geometries: list[Geometry] = []
+        self._upright: list[Geometry] = []
+        self._latest: list[tuple[Geometry, float]] = []  # with the share of each attempt on them
         self._finds: list[Find] = []
 
     @property
@@ -64,12 +65,13 @@ class Attempts:
         kept: list[Find] = []
         for find in sorted(self._finds, key=lambda find: (find.verdict.word is None, -find.verdict.z_score)):
             same = (other for other in kept if find.verdict.word in (None, other.verdict.word))
-            if not any(find.region.overlaps(other.region) for other in same):
+            if not any(find.region.joins(other.region) for other in same):
                 kept.append(find)
         return kept
 
     def upright(self) -> None:
-        self._read_frame(self._search.upright(self._pilot), _UPRIGHT)
+        self._upright = self._search.upright(self._pilot)
+        self._read_frame(self._upright, _UPRIGHT)
 
     def reshaped(self) -> None:
         self._read_frame(self._search.reshaped(self._pilot), _RESHAPED)
@@ -77,9 +79,20 @@ class Attempts:
     def faint(self) -> None:
         self._read_frame(self._search.faint(self._pilot), _FAINT)
 
+    def sharpen(self) -> None:
+        """The last stage's likely geometries again, with each small reader."""
+        box = self._scores.box
+        for reader in self._readers:
+            for geometry, share in self._latest:
+                if geometry.log_odds > LIKELY and affordable(reader, geometry, box):
+                    self._read(
+                        Alignment(self._scores.at(geometry, box, reader), geometry), reader, True, share
+                    )
+            if self.certain:
+                return
+
     def locks(self) -> None:
-        likely = [each for each in self._search.upright(self._pilot)[:1] if each.log_odds > LIKELY]
-        for rank, lock in enumerate(self._search.locks(self._pilot, likely), 1):
+        for rank, lock in enumerate(self._search.locks(self._pilot, self._upright[:1]), 1):
             self._read_lock(lock, _LOCKS / (rank * (rank + 1)))
 
     def through(self, vae: Vae) -> None:
@@ -98,30 +111,27 @@ class Attempts:
     def _read_frame(self, geometries: list[Geometry], share: float) -> None:
         """A geometry that an earlier stage tried is tried again only if it now looks clearly better."""
         box = self._scores.box
-        fresh = [
-            (geometry, rank)
+        self._latest = [
+            (geometry, share * rank / (1 + len(self._readers)))
             for geometry, rank in zip(geometries, _RANKS, strict=False)
             if not any(
-                geometry.like(old, box.centre) and geometry.log_odds < 1.1 * old.log_odds + 1
+                geometry.like(old, box.centre)
+                and geometry.apart(old, box.centre) < 1
+                and geometry.log_odds < 1.1 * old.log_odds + 1
                 for old in self._geometries
             )
         ]
-        self._geometries += [geometry for geometry, _ in fresh]
-        for reader in (None, *self._readers):
-            for geometry, rank in fresh:
-                likely = geometry.log_odds > LIKELY
-                if affordable(reader, geometry, box) and (likely or not (reader or self.certain)):
-                    alignment = Alignment(self._scores.at(geometry, box, reader), geometry)
-                    self._read(alignment, reader, likely, share * rank / (1 + len(self._readers)))
-            if self.certain:
-                return
+        self._geometries += [geometry for geometry, _ in self._latest]
+        for geometry, own in self._latest:
+            if (likely := geometry.log_odds > LIKELY) or not self.certain:
+                self._read(Alignment(self._scores.at(geometry, box), geometry), None, likely, own)
 
     def _read_lock(self, lock: Lock, share: float) -> None:
         """With each reader in turn, flat and then folded."""
         firm, share = lock.z_score >= FIRM, share / (2 + 2 * len(self._readers))
         for reader in (None, *self._readers) if firm else (None,):
             if affordable(reader, lock.geometry, lock.extent):
-                patch = without_tones(self._scores.at(lock.geometry, lock.extent, reader))
+                patch = self._scores.cleaned(lock.geometry, lock.extent, reader)
                 maps = lock.maps_for(patch)
                 for folds in (None, maps[1:]) if firm else (None,):
                     if self._read(Alignment(patch, lock.geometry, maps[0], folds), reader, firm, share, lock):
@@ -144,8 +154,8 @@ class Attempts:
     def _around(self, lock: Lock) -> Alignment:
         """The whole pattern shows further out than the pilot alone."""
         box = lock.extent.padded(_AROUND * lock.geometry.cell(lock.extent.centre)).within(self._scores.box)
-        patch = self._scores.at(lock.geometry, box if lock.geometry.holds_over(box) else lock.extent)
-        return Alignment(without_tones(patch), lock.geometry)
+        patch = self._scores.cleaned(lock.geometry, box if lock.geometry.holds_over(box) else lock.extent)
+        return Alignment(patch, lock.geometry)
 
     def _judge(
         self,

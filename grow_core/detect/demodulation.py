@@ -3,7 +3,10 @@
 from dataclasses import dataclass
 from functools import cache, cached_property
 
+import numpy as np
 import torch
+from scipy.fft import fft2, ifft2
+from scipy.ndimage import gaussian_filter
 from torch import Tensor
 
 from ..format.code import Floats
@@ -14,6 +17,8 @@ from ..signal.projection import project
 from ..signal.resample import lanczos
 from .pilot import FINE, places_on_tile
 from .scores import Patch
+
+_SMOOTHING = 2  # frequency bins over which the noise's power is averaged
 
 
 @dataclass(frozen=True)
@@ -39,12 +44,24 @@ class Alignment:
         weighted = (self.patch.evidence * self.presence).flatten()
         tile = torch.zeros((TILE * FINE) ** 2).scatter_add_(0, self._places, weighted)
         cells = _shrinker() @ tile.view(TILE * FINE, -1) @ _shrinker().T
-        return self.geometry.sign * project(cells.flatten(), pattern)[:CODED_BITS].numpy()
+        return self.geometry.sign * project(_equalised(cells, pattern), pattern)[:CODED_BITS].numpy()
 
     def modulate(self, tile: Tensor) -> Tensor:
         """A flattened tile of cells, at each of the patch's samples."""
         fine = _shrinker().T @ (self.geometry.sign * tile.view(TILE, TILE)) @ _shrinker()
         return fine.take(self._places).view_as(self.patch.evidence)
+
+
+def _equalised(cells: Tensor, pattern: Pattern) -> Tensor:
+    """A tile without the pilot, which shares the carriers' band, and with noisy frequencies turned down.
+
+    Only half of the way to white, since a band that an edit has emptied holds no mark either.
+    """
+    spectrum = fft2(cells.numpy())
+    across, down = pattern.frequencies.long().numpy().T
+    spectrum[down, across] = spectrum[-down, -across] = 0  # the pilot, at this shift or any other
+    power = gaussian_filter(np.abs(spectrum) ** 2, _SMOOTHING, mode="wrap")
+    return torch.from_numpy(ifft2(spectrum / (power + 1e-9) ** 0.25).real).flatten()
 
 
 @cache

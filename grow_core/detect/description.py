@@ -43,7 +43,7 @@ def describe(region: Region, octave: int, frame: Box) -> str:
         words.append("a negative")
     if _cropped(region, octave):
         words.append("cropped")
-    share = region.holds(frame.points((200, 200))).mean()
+    share = 1.0 if region.whole else region.holds(frame.points((150, 150))).mean()
     if share < 0.7:
         words.append(f"in {max(share, 0.01):.0%} of the frame")
     return ", ".join(words)

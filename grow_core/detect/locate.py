@@ -16,10 +16,9 @@ from .attempts import LIKELY, affordable
 from .demodulation import Alignment
 from .pilot import Pilot, pilot_for
 from .reader import BUILT_IN
-from .scores import Scores, without_tones
+from .scores import Scores
 from .search import Search
 from .significance import judge, signed
-from .synchronisation import distinct
 from .tracking import FIRM
 
 _UNLIKELY = 2  # geometries that are tried however poorly the pilot fits
@@ -42,16 +41,15 @@ def locate(pixels: Tensor, key: Key, device: torch.device | None = None) -> list
     """
     scores, pilot, known = Scores(pixels, device or pixels.device), pilot_for(key), key.ledger.words()
     search = Search(scores, None, lambda: None)
-    ranked = distinct(search.upright(pilot) + search.reshaped(pilot), scores.box.centre)
     found = [
         mark
-        for rank, geometry in enumerate(ranked)
+        for rank, geometry in enumerate(search.reshaped(pilot))
         if rank < _UNLIKELY or geometry.log_odds > LIKELY
         for mark in _on_grid(_parts(scores, geometry), pilot, known, geometry.log_odds > LIKELY)
     ]
     for lock in search.locks(pilot, []) if len(known) > 1 else ():
         if not any(lock.geometry.apart(mark.geometry, lock.extent.corners) < 0.5 for mark in found):
-            patch = without_tones(scores.at(lock.geometry, lock.extent))
+            patch = scores.cleaned(lock.geometry, lock.extent)
             alignment = Alignment(patch, lock.geometry, lock.maps_for(patch)[0])
             found += _on_grid([alignment], pilot, known, lock.z_score >= FIRM)
     return found

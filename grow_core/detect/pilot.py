@@ -34,11 +34,16 @@ class Pilot:
         """(N, 2, 2) in cells a side, to (N, waves, 2) in cycles a side."""
         return (matrices.flatten(1) @ self._to_frequencies).view(-1, PILOT_WAVES, 2)
 
+    def points(self, matrices: Tensor, lattice: Lattice) -> Tensor:
+        """(N, 2, 2) in cells a side, to the (N, waves) nearest points of the lattice."""
+        across, down = (matrices[:, :, axis].contiguous() @ self.waves.T for axis in range(2))
+        return lattice.indices(across, down)
+
     def indices(self, hypotheses: Hypotheses, size: int, span: Span, lattice: Lattice) -> Tensor:
-        """(N, waves): where the waves fall. Kept, since every picture's windows have the same lattice."""
+        """`points` for all of a kind. Kept, since every picture's windows have the same lattice."""
         label = (hypotheses, size, span, lattice)
         if label not in self._indices:
-            self._indices[label] = lattice.indices(self.frequencies(hypotheses(size, span))).short()
+            self._indices[label] = self.points(hypotheses(size, span), lattice).short()
         return self._indices[label]
 
     def fits(self, amplitudes: Tensor) -> Tensor:

@@ -22,6 +22,13 @@ from .result import Match, Reading, Rows
 from .scores import Scores
 from .search import Cancel, Search
 
+_STAGES = (
+    *(Attempts.upright, Attempts.sharpen),
+    *(Attempts.reshaped, Attempts.sharpen),
+    Attempts.locks,
+    *(Attempts.faint, Attempts.sharpen),
+)
+
 
 @torch.no_grad()
 def read_picture(
@@ -72,13 +79,9 @@ def _attempts(
 
 def _widen(search: Search, keys: list[Attempts], done: list[Attempts]) -> None:
     """Every key takes each stage in turn. Once a part of the frame reads, only other parts are searched."""
-    for stage in (Attempts.upright, Attempts.reshaped, Attempts.locks, Attempts.faint):
+    for index, stage in enumerate(_STAGES):
         regions = [find.region for attempts in keys + done for find in attempts.certain]
-        if (
-            stage is Attempts.upright
-            or not regions
-            or (stage is Attempts.locks and room_for_more(search.coarsest, regions))
-        ):
+        if not (index and regions) or (stage is Attempts.locks and room_for_more(search.coarsest, regions)):
             for attempts in keys:
                 stage(attempts)
 

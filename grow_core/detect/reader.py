@@ -11,7 +11,7 @@ from ..format.constants import LUMA
 from ..signal.networks import WEIGHTS, Trunk, loaded
 from ..signal.whitening import FLOOR, inverse_variance, slopes, slopes_adjoint, soften
 
-BUILT_IN = (WEIGHTS / "reader.safetensors",)
+BUILT_IN = tuple(sorted(WEIGHTS.glob("reader*.safetensors")))
 _YCC = (LUMA, (-0.169, -0.331, 0.5), (0.5, -0.419, -0.081))
 
 

@@ -37,9 +37,12 @@ class Region:
         cells = self.geometry.cells(points)
         return np.asarray(((cells >= self.cells[:2]) & (cells <= self.cells[2:])).all(-1))
 
-    def overlaps(self, other: "Region") -> bool:
-        """Whether either holds the other's centre."""
-        return bool(self.holds(other.corners.mean(0)) or other.holds(self.corners.mean(0)))
+    def joins(self, other: "Region") -> bool:
+        """Whether either holds the other's centre, or they are parts of one picture, on one grid."""
+        centres = np.array([self.corners.mean(0), other.corners.mean(0)])
+        one_grid = self.geometry.apart(other.geometry, centres.mean(0)) < 1
+        touching = Box.around(self.corners).padded(1).within(Box.around(other.corners)).area > 0
+        return bool(self.holds(centres[1]) or other.holds(centres[0]) or (one_grid and touching))
 
 
 def whole_frame(geometry: Geometry, frame: Box) -> Region:

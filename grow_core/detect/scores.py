@@ -14,19 +14,21 @@ from torch import Tensor
 
 from ..signal.frame import Frame, frame_of
 from ..signal.geometry import Array, Box, Geometry
-from ..signal.resample import blur, resample
+from ..signal.resample import resample
 from ..signal.whitening import luma, score
 from .reader import load_reader
+from .tones import quietened, without_moire
 
 FINEST_SIDE = 1500  # samples: enough for a megapixel's cells in 3% of the frame
 _SAMPLES_PER_CELL = 2
-_LOUDEST = 3.0  # times its surroundings' power, past which a frequency is interference
+_MOIRE_SIDE = 800  # samples, up to which a whole picture's moiré is worth the time to take out
 
 
 @dataclass(frozen=True)
 class Patch:
     evidence: Tensor  # (rows, columns), on the CPU
     box: Box  # what it fills
+    warp: Array | None = None  # a homography that pixels went through first
 
 
 class Scores:
@@ -46,54 +48,58 @@ class Scores:
             return self.frame
         return frame_of(self._pixels, self._device, FINEST_SIDE)
 
-    def pyramid(self, sides: list[float], fine: bool = False) -> list[Patch]:
-        """The whole picture at each of these numbers of samples a side, which must fall."""
-        frame = self.fine if fine else self.frame
-        planes, patches = [frame.luma], []
+    def pyramid(self, sides: list[float], scene: bool = False) -> list[Patch]:
+        """The whole picture at each of these falling numbers of samples a side. A `scene` gets more care."""
+        frame = self.fine if scene else self.frame
+        box, planes, patches = Box(0, 0, frame.width, frame.height), [frame.luma], []
         for side in sides:
-            shape = _shape(self.box, np.full(2, frame.side / side))
+            shape = _shape(box, np.full(2, frame.side / side))
             source = next((each for each in planes[::-1] if each.shape[1] >= 1.9 * shape[0]), planes[0])
             planes.append(source if source.shape[1:] == shape else resample(source, shape, lobes=2))
-            patches.append(Patch(score(planes[-1])[0].cpu(), Box(0, 0, frame.width, frame.height)))
+            plane = without_moire(planes[-1].cpu()) if scene and side <= _MOIRE_SIDE else planes[-1]
+            patches.append(Patch(score(plane)[0].cpu(), box))
         return patches
 
     def at(self, geometry: Geometry, box: Box, reader: Path | None = None) -> Patch:
         """This box, at the sampling that suits the geometry's cells."""
-        pitch = 1 / np.linalg.norm(geometry.jacobian(box.centre), axis=0)
-        return self.patch(box, pitch / _SAMPLES_PER_CELL, reader)
+        return self.patch(box, _spacing(geometry, box), reader)
 
     def patch(self, box: Box, spacing: Array, reader: Path | None = None) -> Patch:
         """With about `spacing` pixels between samples, across and down. The last is kept for the next key."""
         label = (box, _shape(box, spacing), reader)
         if self._last is None or self._last[0] != label:
-            self._last = (label, self._patch(box, spacing, reader))
+            planes, box = self._cut(box, spacing, reader)
+            self._last = (label, Patch(_scored(planes, reader), box))
         return self._last[1]
 
-    def _patch(self, box: Box, spacing: Array, reader: Path | None) -> Patch:
+    def cleaned(self, geometry: Geometry, box: Box, reader: Path | None = None) -> Patch:
+        """As `at`, without moiré and other tones."""
+        planes, box = self._cut(box, _spacing(geometry, box), reader)
+        return Patch(quietened(_scored(without_moire(planes.cpu()).to(self._device), reader)), box)
+
+    def _cut(self, box: Box, spacing: Array, reader: Path | None) -> tuple[Tensor, Box]:
+        """Luma, or colour for a reader, and the box of whole samples that it fills."""
         frame = self.frame if spacing.min() >= _factor(self.frame) else self.fine
         factor = _factor(frame)
         left, top, right, bottom = (round(edge / factor) for edge in box.within(self.box))
         box = Box(left * factor, top * factor, right * factor, bottom * factor)
         planes = (frame.rgb if reader else frame.luma)[:, top:bottom, left:right]
-        planes = resample(planes, _shape(box, spacing), lobes=2)
-        return Patch((_learned(planes[None], reader) if reader else score(planes)[0]).cpu(), box)
+        return resample(planes, _shape(box, spacing), lobes=2), box
 
 
-def without_tones(patch: Patch) -> Patch:
-    """Turns down narrow peaks of the spectrum, such as moiré and halftone. The mark's own is broad."""
-    spectrum = torch.fft.rfft2(patch.evidence)
-    power = blur(torch.view_as_real(spectrum).square().sum(2), 2.5) + 1e-12
-    coarse = resample(power.log(), (12, 6), spread=1.5, lobes=1)
-    usual = resample(coarse, (power.shape[0], power.shape[1]), lobes=1).exp()
-    gain = (_LOUDEST * usual / power).clamp_(max=1)
-    return Patch(torch.fft.irfft2(spectrum * gain, patch.evidence.shape), patch.box)
+def _spacing(geometry: Geometry, box: Box) -> Array:
+    return np.asarray(1 / _SAMPLES_PER_CELL / np.linalg.norm(geometry.jacobian(box.centre), axis=0))
+
+
+def _scored(planes: Tensor, reader: Path | None) -> Tensor:
+    return (_learned(planes[None], reader) if reader else score(planes)[0]).cpu()
 
 
 def _learned(rgb: Tensor, reader: Path) -> Tensor:
     """A share of the plain score steadies the network on pictures unlike those that it learned from."""
     learned, plain = load_reader(reader, rgb.device)(rgb)[0], score(luma(rgb))[0]
-    mixed: Tensor = 2 * learned * (plain.std() / (learned.std() + 1e-9)) + plain
-    return mixed / 3
+    mixed: Tensor = 3 * learned * (plain.std() / (learned.std() + 1e-9)) + plain
+    return mixed / 4
 
 
 def _factor(frame: Frame) -> int:

@@ -15,9 +15,19 @@ from ..signal.geometry import Geometry
 from . import hypotheses
 from .pilot import Pilot
 from .scores import FINEST_SIDE, Patch, Scores
-from .spectrum import Spectra, windows_on
-from .synchronisation import Seed, at_cell, distinct, search_frame, search_windows
+from .spectrum import Spectra
+from .synchronisation import (
+    Effort,
+    Seed,
+    at_cell,
+    distinct,
+    least_log_odds,
+    overlaid,
+    search_frame,
+    search_windows,
+)
 from .tracking import FIRM, Lock, track
+from .windows import tilted, windows_on
 
 Cancel = Callable[[], object]  # called between steps; it raises to stop the read
 
@@ -25,10 +35,17 @@ _SIZES = (448, 224, 112, 56)  # samples a side of the frame: together they cover
 _OCTAVE = (1.6, 3.2)  # samples a cell that each of them serves
 _LIKELY_CELL = 4.0  # pixels. Finer grids are left to the later stages
 _LEAST_CELL = 1.5
-_MAX_SHARPENED = 224
+_MAX_RESHAPED = 224  # samples a side. A finer grid is stretched, rotated or sharpened only in windows
 _WINDOW, _STRIDE = 128, 72  # samples
 _HALF_OCTAVE = (1.6, 1.6 * math.sqrt(2))  # so a window holds 57 to 80 cells a side
-_COARSE = 520  # samples a side of the frame, up to which windows are few enough for every hypothesis
+_TILTED_STRIDE = 84
+# Samples a side of the frame, up to which windows are few enough for every hypothesis, for tilts, and for
+# a camera's foreshortening.
+_COARSE, _TILTED, _MIDDLING = 520, 760, 1100
+_USUAL = (hypotheses.upright, hypotheses.stretched, hypotheses.rotated)
+_GLANCE, _THOROUGH = Effort(checked=4, log_odds=8.0), Effort(checked=20, log_odds=-1.0)
+_FLATTERY = 2.0  # the log-odds that refining adds to noise
+_CHECKED_WINDOWS = 12
 _MAX_LOCKS = 32
 _MAX_FAINT = 3  # locks that come to nothing, after which the rest of the seeds are taken for noise
 _SECOND_MARK = 15.0  # the log-odds of a seed that is worth following inside another's lock
@@ -47,25 +64,20 @@ class Search:
 
     def native(self, pilot: Pilot) -> Geometry:
         """The grid on which a picture of this size is marked."""
-        cell, side = CELL << octave_for(*self.scores.size), self.scores.frame.side
-        serving = [each for each in self.likely if each.size * cell / side >= _OCTAVE[0]]
-        return at_cell((serving or self.likely[:1])[-1], pilot, cell)
+        cell = CELL << octave_for(*self.scores.size)
+        return at_cell(self._serving(self.likely, cell), pilot, cell)
 
     def upright(self, pilot: Pilot) -> list[Geometry]:
-        """Resized, cropped, mirrored or turned by quarters, as most copies are."""
-        found = [self.native(pilot), *self._search(self.likely, pilot, [hypotheses.upright], 12)]
-        return self._distinct([geometry for geometry in found if geometry.log_odds > 0])
+        """Plain to see, and at most resized, cropped, mirrored or turned by quarters, as most copies are."""
+        return self._search(self.likely, pilot, [hypotheses.upright], _GLANCE, self.native(pilot))
 
     def reshaped(self, pilot: Pilot) -> list[Geometry]:
-        """Also stretched, rotated or very small."""
-        return self._search(
-            self._plain, pilot, [hypotheses.upright, hypotheses.stretched, hypotheses.rotated], 32
-        )
+        """Also stretched, rotated, very small or worn."""
+        return self._search(self._plain, pilot, _USUAL, _THOROUGH, self.native(pilot))
 
     def faint(self, pilot: Pilot) -> list[Geometry]:
         """The same again, on the small reader's score."""
-        kinds = [hypotheses.upright, hypotheses.stretched, hypotheses.rotated]
-        return self._search(self._learned, pilot, kinds, 48)
+        return self._search(self._learned, pilot, _USUAL, _THOROUGH)
 
     def locks(self, pilot: Pilot, geometries: list[Geometry]) -> Iterator[Lock]:
         """Grown from windows, and from those geometries of the whole frame. Best first."""
@@ -73,7 +85,7 @@ class Search:
         for spectra, kinds in self._windows:
             for kind in kinds:
                 self.cancel()
-                seeds += search_windows(spectra, pilot, kind, 24)
+                seeds += search_windows(spectra, pilot, kind, _CHECKED_WINDOWS)
         locks: list[Lock] = []
         for seed in sorted(seeds, key=lambda seed: -seed.geometry.log_odds):
             if len(locks) == _MAX_LOCKS or sum(lock.z_score < FIRM for lock in locks) == _MAX_FAINT:
@@ -84,19 +96,29 @@ class Search:
                 yield locks[-1]
 
     def _search(
-        self, frames: list[Spectra], pilot: Pilot, kinds: Sequence[hypotheses.Hypotheses], checked: int
+        self,
+        frames: list[Spectra],
+        pilot: Pilot,
+        kinds: Sequence[hypotheses.Hypotheses],
+        effort: Effort,
+        native: Geometry | None = None,
     ) -> list[Geometry]:
         self.cancel()
-        found = [
-            each
-            for spectra in frames
-            for kind in kinds
-            for each in search_frame(spectra, pilot, kind, checked)
-        ]
-        return self._distinct(found)
+        found, coarse = [native] if native else [], [each for each in frames if each.size <= _MAX_RESHAPED]
+        for kind in kinds:
+            for spectra in frames if kind is hypotheses.upright else coarse:
+                found += search_frame(spectra, pilot, kind, effort, found)
+        least = least_log_odds(effort, found) + _FLATTERY
+        centre = self.scores.box.centre
+        best = distinct([geometry for geometry in found if geometry.log_odds > least], centre)
+        if best and best[0].log_odds > _SECOND_MARK:
+            best += overlaid(self._serving(frames, best[0].cell(centre)), pilot, best[0])
+        return sorted(best, key=lambda geometry: -geometry.log_odds)
 
-    def _distinct(self, geometries: list[Geometry]) -> list[Geometry]:
-        return distinct(geometries, self.scores.box.centre)
+    def _serving(self, frames: list[Spectra], cell: float) -> Spectra:
+        """The coarsest that holds cells of this many pixels."""
+        fine = [each for each in frames if each.size * cell / self.scores.frame.side >= _OCTAVE[0]]
+        return fine[-1] if fine else frames[0]
 
     def _sizes(self, cell: float) -> list[int]:
         """Those whose coarsest grid has cells of over `cell` pixels."""
@@ -115,7 +137,7 @@ class Search:
     @cached_property
     def _learned(self) -> list[Spectra]:
         box, side = self.scores.box, self.scores.frame.side
-        sizes = [size for size in self._sizes(_LEAST_CELL / 2) if self.reader and size <= _MAX_SHARPENED]
+        sizes = [size for size in self._sizes(_LEAST_CELL / 2) if self.reader and size <= _MAX_RESHAPED]
         return [_whole(self.scores.patch(box, np.full(2, side / size), self.reader), size) for size in sizes]
 
     @cached_property
@@ -123,16 +145,26 @@ class Search:
         """Half an octave apart. The finer the map, the more its windows and the fewer their hypotheses."""
         finest = min(self.scores.frame.side, FINEST_SIDE)
         sides = [side for step in range(12) if (side := finest / 2 ** (step / 2)) > 0.6 * _WINDOW]
-        groups: list[list[Patch]] = [[], [], []]
-        for side, patch in zip(sides, self.scores.pyramid(sides, fine=True), strict=True):
-            groups[(side > _COARSE) + (side > 0.8 * FINEST_SIDE)] += windows_on(patch, _WINDOW, _STRIDE)
-        usual = [hypotheses.upright, hypotheses.stretched, hypotheses.rotated]
-        kinds = [[*usual, hypotheses.oblique, hypotheses.skewed], [*usual, hypotheses.oblique], usual]
+        levels = list(zip(sides, self.scores.pyramid(sides, scene=True), strict=True))
+
+        def windows(least: float, most: float, stride: int = _STRIDE) -> list[Patch]:
+            patches = (patch for side, patch in levels if least < side <= most)
+            return [window for patch in patches for window in windows_on(patch, _WINDOW, stride)]
+
+        groups = [
+            (windows(0, _COARSE), [*_USUAL, hypotheses.oblique, hypotheses.skewed]),
+            (windows(_COARSE, _MIDDLING), [*_USUAL, hypotheses.oblique]),
+            (windows(_MIDDLING, FINEST_SIDE), _USUAL),
+            (
+                tilted(windows(_WINDOW, _TILTED, _TILTED_STRIDE)),
+                [hypotheses.oblique],
+            ),
+        ]
         searches: list[tuple[Spectra, Sequence[hypotheses.Hypotheses]]] = []
-        for windows, wanted in zip(groups, kinds, strict=True):
+        for group, kinds in groups:
             self.cancel()
-            if windows:
-                searches.append((Spectra(windows, _WINDOW, _HALF_OCTAVE, 2.0), wanted))
+            if group:
+                searches.append((Spectra(group, _WINDOW, _HALF_OCTAVE, 2.0), kinds))
         return searches
 
 

@@ -79,7 +79,7 @@ def judge_blend(soft: Floats, signs: Floats, known: Words, search: bool, share: 
     taken out. All give the p-value of the soft values as they are, which is the one that the proof covers.
     """
     first = judge(soft, signs, known, search, share)
-    codewords = _blended(soft, signs, known, share) if first.found else np.zeros((0, CODED_BITS))
+    codewords = _blended(soft, signs, known, share, first) if first.found else np.zeros((0, CODED_BITS))
     if len(codewords) < 2:
         return [first]
     unit, verdicts = soft / np.linalg.norm(soft), []
@@ -106,17 +106,20 @@ def log_tail(soft: Floats, z_score: float) -> float:
     return min(float(chernoff), math.log(gaussian))
 
 
-def _blended(soft: Floats, signs: Floats, known: Words, share: float) -> Floats:
-    """(N, 256): known words that each stand out once those before it are cancelled."""
-    codewords, rest = np.zeros((0, CODED_BITS), np.float32), soft
-    while len(codewords) < _MOST_BLENDED and np.linalg.norm(rest) > 1e-3 * np.linalg.norm(soft):
+def _blended(soft: Floats, signs: Floats, known: Words, share: float, first: Verdict) -> Floats:
+    """(N, 256): the certain word, then known words that each stand out once those before it are cancelled."""
+    codewords = np.array([] if first.word is None else [signed(first.word, signs[first.octave])], np.float32)
+    codewords = codewords.reshape(-1, CODED_BITS)
+    while len(codewords) < _MOST_BLENDED:
+        rest = soft - np.linalg.lstsq(codewords.T, soft, rcond=None)[0] @ codewords
+        if np.linalg.norm(rest) < 1e-3 * np.linalg.norm(soft):
+            break
         unit = rest / np.linalg.norm(rest)
         candidates = _known(unit * signs, known)
         if _p_value(unit, candidates, share) > THRESHOLD:
             break
         best = max(candidates, key=lambda candidate: candidate.z_score)
         codewords = np.vstack([codewords, signed(best.word, signs[best.octave])])
-        rest = soft - np.linalg.lstsq(codewords.T, soft, rcond=None)[0] @ codewords
     return codewords
 
 
@@ -125,6 +128,8 @@ def _p_value(soft: Floats, candidates: list[_Candidate], share: float) -> float:
     if not candidates:
         return 1.0
     best = max(candidates, key=lambda candidate: candidate.z_score)
+    if best.z_score**2 / 2 < best.cost - 1:  # less than chance gives, so the bound is not worth its time
+        return 1.0
     z_score = best.z_score - 1e-3  # more than float32 can have gained by rounding
     return math.exp(min(0, log_tail(soft, z_score) + best.cost + math.log(2 * OCTAVES / share)))
 

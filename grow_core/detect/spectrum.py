@@ -14,7 +14,7 @@ from scipy.fft import next_fast_len
 from torch import Tensor
 
 from ..format.constants import PILOT_BAND, TILE
-from ..signal.geometry import Box, spaced
+from ..signal.geometry import spaced
 from ..signal.resample import resample
 from .hypotheses import HEADROOM, Span
 from .scores import Patch
@@ -32,10 +32,10 @@ class Lattice:
     columns: int
     density: tuple[float, float]  # points to a cycle a side, across and down
 
-    def indices(self, frequencies: Tensor) -> Tensor:
-        """(..., 2) to the nearest points, numbered from zero frequency. A conjugate's number is negative."""
-        steps = (frequencies * torch.tensor(self.density)).round_()
-        return (steps @ torch.tensor([1.0, 2 * self.columns + 1])).int()
+    def indices(self, across: Tensor, down: Tensor) -> Tensor:
+        """The nearest points, numbered from zero frequency. A conjugate's number is negative."""
+        rows = (down * self.density[1]).round_()
+        return (across * self.density[0]).round_().add_(rows, alpha=2 * self.columns + 1).int()
 
     def frequencies(self, indices: Tensor) -> Tensor:
         down = (indices + self.columns).div(2 * self.columns + 1, rounding_mode="floor")
@@ -89,7 +89,7 @@ class Spectra:
             self.lattice.frequencies(indices) @ corner
         )
 
-    def exact(self, frequencies: Tensor) -> Tensor:
+    def exact(self, frequencies: Tensor, loudest: float = 2 * _LOUDEST) -> Tensor:
         """(N, waves, 2) to (3, N, waves): the amplitudes of a lone window, and of it times x and y."""
         across, down = frequencies.reshape(-1, 2).unbind(1)
         kernel = phasors(self.x[:, None] * across)
@@ -98,10 +98,8 @@ class Spectra:
         terms = torch.view_as_complex(rows) * phasors(self.y[:, None] * down)[:, None]
         moments = torch.cat([terms.sum(0), (terms[:, :1] * self.y[:, None, None]).sum(0)])
         moments = moments.view(3, *frequencies.shape[:2])
-        indices = self.lattice.indices(frequencies).abs().clamp(max=len(self._background) - 1)
-        return (
-            moments * torch.maximum(self._background[indices], moments[0].abs() ** 2 / (2 * _LOUDEST)).rsqrt()
-        )
+        indices = self.lattice.indices(*frequencies.unbind(2)).abs().clamp(max=len(self._background) - 1)
+        return moments * torch.maximum(self._background[indices], moments[0].abs() ** 2 / loudest).rsqrt()
 
     def _transform(self, maps: Tensor, lengths: list[int]) -> Tensor:
         """(B, h, w) to (B, rows + 1, 2 · columns + 1)."""
@@ -109,28 +107,6 @@ class Spectra:
         down = torch.fft.rfft(maps.mT, lengths[1])[..., : self.lattice.rows + 1]
         grid = torch.fft.fft(down.mT, lengths[0])
         return torch.cat([grid[..., -columns:], grid[..., : columns + 1]], 2)
-
-
-def windows_on(patch: Patch, side: int, stride: int) -> list[Patch]:
-    """Squares of `side` samples that cover the patch evenly, at most `stride` apart."""
-    rows, columns = patch.evidence.shape
-    across, down = (patch.box.size / (columns, rows)).tolist()
-    evidence = F.pad(patch.evidence, (0, max(0, side - columns), 0, max(0, side - rows)))
-    tops, lefts = (
-        np.linspace(0, count - side, math.ceil((count - side) / stride - 0.2) + 1)
-        .round()
-        .astype(int)
-        .tolist()
-        for count in evidence.shape
-    )
-    return [
-        Patch(
-            evidence[top : top + side, left : left + side],
-            Box(left * across, top * down, (left + side) * across, (top + side) * down),
-        )
-        for top in tops
-        for left in lefts
-    ]
 
 
 def phasors(cycles: Tensor) -> Tensor:

@@ -6,8 +6,9 @@ are refined.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -18,11 +19,21 @@ from .pilot import Pilot
 from .spectrum import Spectra
 
 _REFINED = 3
-_PROMISING = -1.0  # log-odds before refining
+_SIDE_LOBES = 0.05  # the share of a true peak's log-odds that its echoes can have
 _ROUNDS = 3
 _NEGATIVE = 3.0  # log-odds against a negative, which is rare
 _SUMS = 1 << 18  # of power, held at once
+_LOOK_UPS = 1 << 12  # hypotheses whose waves are placed at once
+_NEAR = 7.0  # cells a side, within which two hypotheses are on one peak
+_MOST_OVERLAID = 3
+_LEAST_OVERLAID = 5.5  # log-odds
 _FITS = 16  # hypotheses whose every shift is held at once
+
+
+@dataclass(frozen=True)
+class Effort:
+    checked: int  # the most powerful hypotheses of a kind, which are checked by phase
+    log_odds: float  # above which one is refined
 
 
 @dataclass(frozen=True)
@@ -40,22 +51,44 @@ def at_cell(spectra: Spectra, pilot: Pilot, cell: float) -> Geometry:
     return _refine(spectra, pilot, matrix, amplitudes, tried=1)[0]
 
 
-def search_frame(spectra: Spectra, pilot: Pilot, hypotheses: Hypotheses, checked: int) -> list[Geometry]:
-    """In spectra of the whole frame. The `checked` most powerful hypotheses are checked by phase."""
-    matrices = hypotheses(spectra.size, spectra.span)
-    tried, parts = len(matrices), matrices.split(_SUMS // 64)
-    power = torch.cat([spectra.power(spectra.lattice.indices(pilot.frequencies(part))) for part in parts])[
-        :, 0
-    ]
-    best = power.topk(min(checked, tried // 16))
-    matrices = matrices[best.indices[best.values > _least_power(tried)]]
+def search_frame(
+    spectra: Spectra, pilot: Pilot, hypotheses: Hypotheses, effort: Effort, found: list[Geometry]
+) -> list[Geometry]:
+    """In spectra of the whole frame: what is new or better, beside the geometries `found` so far."""
+    matrices, least = hypotheses(spectra.size, spectra.span), least_log_odds(effort, found)
+    tried, parts = len(matrices), matrices.split(_LOOK_UPS)
+    power = torch.cat([spectra.power(pilot.points(part, spectra.lattice)) for part in parts])[:, 0]
+    power[_outdone(matrices, power, found, spectra)] = 0
+    best = power.topk(min(effort.checked, tried))
+    matrices = matrices[best.indices[best.values > _least_power(tried) + least]]
     if not len(matrices):
         return []
     matrices, _, amplitudes, fits = _check(
         spectra, pilot, matrices, torch.zeros(len(matrices), dtype=torch.long)
     )
-    peaks = _peaks(matrices, _log_odds(fits, tried))
+    peaks = _peaks(matrices, _log_odds(fits, tried), least)
     return _refine(spectra, pilot, matrices[peaks], amplitudes[peaks], tried) if len(peaks) else []
+
+
+def overlaid(spectra: Spectra, pilot: Pilot, geometry: Geometry) -> list[Geometry]:
+    """The same grid at other shifts, as in an average of copies. Each shows once the stronger are gone."""
+    box = spectra.windows[0].box
+    matrix = torch.from_numpy(geometry.matrix[:2, :2] * math.sqrt(box.area)).float()[None]
+    amplitudes = spectra.exact(pilot.frequencies(matrix), loudest=math.inf)[0, 0]
+    found = [geometry]
+    while len(found) <= _MOST_OVERLAID:
+        shifts = torch.from_numpy(np.array([each.cells(box.centre) for each in found])).float()
+        pilots = pilot.aligned(torch.ones(PILOT_WAVES), shifts).conj_physical().T
+        rest = amplitudes - pilots @ torch.linalg.lstsq(pilots, amplitudes).solution
+        fit = pilot.best_shifts(rest[None])[1] * geometry.sign
+        if fit < 0 or _log_odds(fit, 1) < _LEAST_OVERLAID:
+            break
+        found += _refine(spectra, pilot, matrix, rest[None], tried=1)
+    return found[1:]
+
+
+def least_log_odds(effort: Effort, found: list[Geometry]) -> float:
+    return max([effort.log_odds, *(_SIDE_LOBES * geometry.log_odds - 3 for geometry in found)])
 
 
 def search_windows(spectra: Spectra, pilot: Pilot, hypotheses: Hypotheses, checked: int) -> list[Seed]:
@@ -71,12 +104,14 @@ def search_windows(spectra: Spectra, pilot: Pilot, hypotheses: Hypotheses, check
     for window, index in best.items():
         if log_odds[index] > 0:
             shifts, fit = pilot.best_shifts(amplitudes[index][None])
-            box = spectra.windows[window].box
+            box, warp = spectra.windows[window].box, spectra.windows[window].warp
             linear = matrices[index].double().numpy() / box.size
             geometry = Geometry.affine(
                 linear, box.centre, shifts[0].numpy(), log_odds[index], int(fit.sign())
             )
-            seeds.append(Seed(geometry, box))
+            seeds.append(
+                Seed(geometry if warp is None else replace(geometry, matrix=geometry.matrix @ warp), box)
+            )
     return seeds
 
 
@@ -90,8 +125,18 @@ def distinct(geometries: list[Geometry], point: Array) -> list[Geometry]:
 
 
 def _least_power(tried: int) -> float:
-    """The power below which no phases could fit well enough to be promising."""
-    return math.log(tried * TILE**2) + _PROMISING + PILOT_WAVES / 2
+    """The power that a hypothesis needs for even odds. Noise adds 1 a wave to what fits, give or take."""
+    return math.log(tried * TILE**2) + 0.65 * PILOT_WAVES
+
+
+def _outdone(matrices: Tensor, power: Tensor, found: list[Geometry], spectra: Spectra) -> Tensor:
+    """Which hypotheses are near a geometry that already fits about as well as their power could."""
+    outdone, side = torch.zeros(len(matrices), dtype=torch.bool), math.sqrt(spectra.windows[0].box.area)
+    for geometry in (each for each in found if each.log_odds > PILOT_WAVES):
+        known = torch.from_numpy(geometry.matrix[:2, :2] * side).float()
+        near = torch.minimum((matrices - known).norm(dim=(1, 2)), (matrices + known).norm(dim=(1, 2))) < _NEAR
+        outdone |= near & (power - PILOT_WAVES < geometry.log_odds)
+    return outdone
 
 
 def _most_powerful(spectra: Spectra, indices: Tensor, count: int) -> tuple[Tensor, Tensor]:
@@ -102,7 +147,7 @@ def _most_powerful(spectra: Spectra, indices: Tensor, count: int) -> tuple[Tenso
     best = torch.cat([spectra.power(part.int()).view(-1, group, windows).amax(1) for part in parts])
     top = best.amax(0)
     floor = best.flatten().topk(min(count, best.numel())).values[-1]
-    strong = _least_power(len(indices) * windows) + PILOT_WAVES / 2
+    strong = _least_power(len(indices) * windows) + PILOT_WAVES / 3
     groups, window = (
         (best >= torch.where(top > strong, top, floor.clamp(max=strong))).nonzero()[: 8 * count].T
     )
@@ -115,7 +160,7 @@ def _check(
     spectra: Spectra, pilot: Pilot, matrices: Tensor, windows: Tensor
 ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     """Each hypothesis and its half turn, which power cannot tell apart: with windows, amplitudes and fits."""
-    amplitudes = spectra.nearest(spectra.lattice.indices(pilot.frequencies(matrices)), windows)
+    amplitudes = spectra.nearest(pilot.points(matrices, spectra.lattice), windows)
     amplitudes = torch.cat([amplitudes, amplitudes.conj()])
     ranges = [(fits.amin(1), fits.amax(1)) for fits in map(pilot.fits, amplitudes.split(_FITS))]
     lowest, highest = map(torch.cat, zip(*ranges, strict=True))
@@ -154,10 +199,10 @@ def _log_odds(fits: Tensor, tried: int) -> Tensor:
     return fits.square() / PILOT_WAVES - math.log(tried * TILE**2) - _NEGATIVE * (fits < 0)
 
 
-def _peaks(matrices: Tensor, log_odds: Tensor) -> Tensor:
+def _peaks(matrices: Tensor, log_odds: Tensor, least: float) -> Tensor:
     """The best few promising hypotheses that are not near a better one, nor mere side lobes of the best."""
     best = log_odds.argsort(descending=True)
-    best = best[log_odds[best] > max(_PROMISING, float(log_odds.max()) / 10 - 3)]
+    best = best[log_odds[best] > max(least, _SIDE_LOBES * float(log_odds.max()) - 3)]
     flat = matrices[best].flatten(1)
-    near = ((flat[:, None] - flat).square().sum(2) < 7.0**2).triu(1).any(0)
+    near = ((flat[:, None] - flat).square().sum(2) < _NEAR**2).triu(1).any(0)
     return best[~near][:_REFINED]

@@ -16,7 +16,7 @@ from torch import Tensor
 from ..signal.geometry import Array, Box, Geometry
 from ..signal.resample import resample
 from .pilot import Pilot, places_on_tile
-from .scores import Patch, Scores, without_tones
+from .scores import Patch, Scores
 from .synchronisation import Seed
 
 FIRM = 9.0  # the pilot's z-score in a lock that chance does not give, though fitting flatters it
@@ -70,7 +70,7 @@ def track(scores: Scores, pilot: Pilot, seed: Seed) -> Lock:
     cell = geometry.cell(known.centre)
     box, lock = known.padded(_REACH / 2 * cell).within(scores.box), None
     for _ in range(_WIDENINGS):
-        lock = _Tracker(without_tones(scores.at(geometry, box)), pilot, geometry, known).run()
+        lock = _Tracker(scores.cleaned(geometry, box), pilot, geometry, known).run()
         geometry, known = lock.geometry, lock.extent
         needed = known.padded(cell).within(scores.box)
         if lock.z_score < FIRM - 1.5 or needed.within(box.padded(cell / 2)) == needed:

@@ -1,10 +1,14 @@
 """Reads a picture as it comes in a batch: perhaps transparent, perhaps unfit to be read at all."""
 
+from collections.abc import Sequence
+from functools import partial
+
 import torch
 from torch import Tensor
 
 from ..detect.pipeline import read_picture
 from ..detect.result import Reading
+from ..detect.search import Cancel
 from ..errors import GrowError
 from ..signal.frame import check_picture
 from ..store.key import Key
@@ -19,17 +23,18 @@ def read_any(
     blind: bool = False,
     device: torch.device | None = None,
     alpha: Tensor | None = None,
+    cancel: Cancel = lambda: None,
+    other_keys: Sequence[Key] = (),
 ) -> Reading:
     """As `read_picture`, but a picture that it refuses is "not found", with the reason as its advice."""
     if reason := unreadable(pixels):
         return Reading(p_value=1.0, matches=(), advice=reason)
-    reading = read_picture(pixels, key, vae, blind, device)
+    read = partial(read_picture, key=key, blind=blind, device=device, cancel=cancel, other_keys=other_keys)
+    reading = read(pixels, vae=vae)
     if reading.found or (alpha := checked_alpha(alpha, pixels)) is None:
         return reading
     # What is hidden can drown the mark in what shows.
-    shown = (
-        read_picture(flattened(pixels, alpha, page), key, None, blind, device) for page in PAGES.values()
-    )
+    shown = (read(flattened(pixels, alpha, page)) for page in PAGES.values())
     return next((each for each in shown if each.found), reading)
 
 

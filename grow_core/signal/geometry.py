@@ -102,7 +102,7 @@ class Geometry:
         matrix = torch.from_numpy(self.matrix)[:, :, None, None]
         across, down = (matrix[:, 0] * x).float(), (matrix[:, 1] * y[:, None] + matrix[:, 2]).float()
         cells = across[:2] + down[:2]
-        return cells.div_((across[2] + down[2]).clamp_(min=1e-3)) if self.matrix[2, :2].any() else cells
+        return cells.div_(across[2] + down[2]) if self.matrix[2, :2].any() else cells
 
 
 def mapped(matrix: Array, points: Array) -> Array:

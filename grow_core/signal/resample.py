@@ -5,7 +5,7 @@ from functools import lru_cache
 import torch
 from torch import Tensor
 
-_BAND = 32  # outputs to a product. The whole matrix is mostly zeros, which a CPU would multiply in earnest
+_BAND = 32  # outputs to a product. The whole matrix is mostly zeros
 _LEAST_BANDED = 256  # inputs. Below this, one product is quicker than several
 
 
@@ -13,7 +13,7 @@ def lanczos(distance: Tensor, lobes: int) -> Tensor:
     return torch.sinc(distance) * torch.sinc(distance / lobes) * (distance.abs() < lobes)
 
 
-@lru_cache(maxsize=96)
+@lru_cache(maxsize=160)
 def _bands(
     target: int, source: int, step: float, width: float, lobes: int, device: torch.device
 ) -> list[tuple[slice, Tensor]]:
@@ -25,7 +25,7 @@ def _bands(
         weights = lanczos((taps - centres) / width, lobes)
         weights /= weights.sum(1, keepdim=True)
         taps = taps.long().clamp(0, source - 1)
-        run = _BAND if device.type == "cpu" and source > _LEAST_BANDED else target
+        run = target if source <= _LEAST_BANDED else _BAND if device.type == "cpu" else 4 * _BAND
         return [_band(*parts, device) for parts in zip(taps.split(run), weights.split(run), strict=True)]
 
 

@@ -4,7 +4,7 @@ import math
 import string
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from random import Random
 
 import numpy as np
@@ -35,16 +35,22 @@ Scene = Callable[[Image.Image, Random, Sequence[Image.Image]], Staged]
 
 def staged(scene: Scene, image: Image.Image, rng: Random, others: Sequence[Image.Image] = ()) -> Staged:
     """The scene as it is posted. Without `others`, made-up pictures stand in for them."""
-    result = scene(image, rng, others or [made_up(rng) for _ in range(4)])
+    result = scene(image, rng, others or _stand_ins())
     return Staged(jpeg(result.image, QUALITY), result.corners)
 
 
-def made_up(rng: Random) -> Image.Image:
+@cache
+def _stand_ins() -> list[Image.Image]:
+    return [_made_up(Random(seed)) for seed in range(6)]
+
+
+def _made_up(rng: Random) -> Image.Image:
     """Overlapping discs of every size, which have the spectrum and the edges of a photograph."""
     image = Image.new("RGB", (640, 640), _colour(rng))
     draw = ImageDraw.Draw(image)
     for radius in sorted((5 * rng.uniform(0.001, 1) ** -0.55 for _ in range(1200)), reverse=True):
-        draw.circle((rng.uniform(0, 640), rng.uniform(0, 640)), radius, _colour(rng))
+        x, y = rng.uniform(0, 640), rng.uniform(0, 640)
+        draw.ellipse((x - radius, y - radius, x + radius, y + radius), _colour(rng))
     return image.filter(ImageFilter.GaussianBlur(1))
 
 
@@ -72,10 +78,10 @@ def inset(image: Image.Image, rng: Random, others: Sequence[Image.Image]) -> Sta
 
 
 def page(image: Image.Image, rng: Random, others: Sequence[Image.Image]) -> Staged:
-    return _pasted(page_of_text(rng, (1920, 1080)), fit_width(image, 450), rng)
+    return _pasted(_page_of_text(rng, (1920, 1080)), fit_width(image, 450), rng)
 
 
-def page_of_text(rng: Random, size: Size) -> Image.Image:
+def _page_of_text(rng: Random, size: Size) -> Image.Image:
     ground = Image.new("RGB", size, rng.choice(["white", "#f6f6f0", "#181a1e"]))
     _write(ground, rng, (20, 10, size[0] - 20, size[1]), rng.randint(14, 20))
     return ground

@@ -19,9 +19,11 @@ from ..signal.pixels import to_image, to_pixels
 from ..store.key import Key
 from ..vae import Vae
 from .edits import SUITES, Edit
+from .scenes import SCENE_EDITS
 
 READ, MARK_ONLY, LOST, UNTESTED = "message read", "mark only", "lost", "not tested"
-ALL = "all"
+ALL, SCENES = "all", "scenes"
+CHOICES = (*SUITES, ALL, SCENES)
 GAIN = 10  # of the amplified difference
 PREVIEW = 512  # pictures are kept no larger, since a suite of large ones would fill the memory
 
@@ -46,11 +48,13 @@ class Comparison:
 
 
 def edits_in(suite: str) -> dict[str, Edit]:
-    """One of SUITES, or ALL of them."""
+    """One of SUITES, ALL of them, or the SCENES."""
+    if suite == SCENES:
+        return SCENE_EDITS
     if suite == ALL:
         return {name: edit for edits in SUITES.values() for name, edit in edits.items()}
     if suite not in SUITES:
-        raise GrowError(f"There is no suite named '{suite}'. Pick one of {', '.join([*SUITES, ALL])}.")
+        raise GrowError(f"There is no suite named '{suite}'. Pick one of {', '.join(CHOICES)}.")
     return SUITES[suite]
 
 

@@ -60,6 +60,23 @@ def test_extract_answers_for_each_picture_and_passes_the_batch_on(host, key, ima
     assert torch.equal(torch.cat(each), batch)
 
 
+def test_extract_stays_with_its_key_and_tells_of_another(host, key, image):
+    other = host.call("GROWKey", key_name="other", message="theirs")
+    found, messages, _, (report,), *_ = host.call("GROWExtract", image=mark(host, image, other), key=key)
+    assert (found, messages) == ([False], [""])
+    assert [(match["key"], match["message"]) for match in json.loads(report)["other_matches"]] == [
+        ("other", "theirs")
+    ]
+
+
+def test_extract_stops_when_the_run_is_cancelled(host, key, image):
+    import comfy.model_management as management
+
+    management.interrupt_current_processing()
+    with pytest.raises(management.InterruptProcessingException):
+        host.call("GROWExtract", image=image, key=key)
+
+
 def test_require_names_the_unmarked_picture_and_keeps_the_render(host, key, image, refused, rescued):
     marked = mark(host, image, key)
     assert host.call("GROWExtract", image=marked, key=key, require=True)[0] == [True]

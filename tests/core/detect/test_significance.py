@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from grow_core import Key
-from grow_core.detect.significance import judge, log_tail
+from grow_core.detect.significance import judge, judge_blend, log_tail
 from grow_core.format.code import encode
 from grow_core.format.payload import to_word
 
@@ -48,6 +48,22 @@ def test_two_words_of_equal_strength_give_no_text():
     verdict = judge(received(IDS[1], 0, 0) + received(IDS[2], 0, 0), SIGNS, IDS, search=True)
     assert verdict.found
     assert verdict.word is None
+
+
+def test_a_blend_gives_each_of_its_words_and_never_another():
+    counts = set()
+    for seed, noise in enumerate(np.linspace(0.1, 2.5, 40)):
+        soft = received(IDS[seed], noise, seed) + received(IDS[-1 - seed], 0, 0)
+        words = {verdict.word for verdict in judge_blend(soft, SIGNS, IDS, True, 0.1)} - {None}
+        assert words <= {IDS[seed], IDS[-1 - seed]}
+        counts.add(len(words))
+    assert {0, 2} <= counts
+
+
+def test_an_attempt_pays_for_its_share():
+    soft = received(IDS[0], 1.5, 0)
+    whole, part = (judge(soft, SIGNS, IDS, True, share).p_value for share in (1, 0.01))
+    assert part / whole == pytest.approx(100)
 
 
 def test_a_listed_word_one_bit_from_the_true_one_does_not_win():

@@ -1,3 +1,5 @@
+from random import Random
+
 import numpy as np
 import pytest
 import skimage.data
@@ -42,6 +44,12 @@ def test_random_edits_repeat(marked):
 def test_an_unmarked_picture_is_refused():
     with pytest.raises(GrowError, match="no mark of the key 'test'"):
         next(stress(ORIGINAL, KEY, EDITS))
+
+
+def test_the_scenes_are_a_suite_that_takes_any_shape():
+    for size in ((1600, 50), (50, 1600)):
+        for name in ("inset", "poster, 20% keystone", "squeezed to 9:16"):
+            assert min(edits_in("scenes")[name](Image.new("RGB", size), Random(0)).size) >= 720
 
 
 def test_all_holds_every_edit_of_every_suite():
