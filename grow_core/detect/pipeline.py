@@ -10,12 +10,14 @@ from torch import Tensor
 from ..errors import GrowError
 from ..format.constants import CODED_BITS
 from ..format.payload import from_word
+from ..signal.frame import Frame
 from ..signal.geometry import Array, Box
 from ..store.key import Key
 from ..vae import Vae
 from .advice import advise
 from .attempts import Attempts, Find
 from .description import corners_in, describe, to_marked
+from .naming import name_work
 from .reader import BUILT_IN
 from .regions import is_blank, room_for_more
 from .result import Match, Reading, Rows
@@ -40,11 +42,12 @@ def read_picture(
     readers: Sequence[Path] = BUILT_IN,
     cancel: Cancel = lambda: None,
     other_keys: Sequence[Key] = (),
+    works: bool = True,
 ) -> Reading:
     """`pixels` is (3, H, W), bytes or floats from 0 to 1. `blind` ignores the ledgers.
 
     `cancel` is called between steps, and stops the read by raising. The marks of `other_keys` are reported
-    apart, and change nothing else in the result.
+    apart, and change nothing else in the result. Without `works`, no match is looked up in the record.
     """
     search = Search(Scores(pixels, device or pixels.device), next(iter(readers), None), cancel)
     asked = _attempts(search, key, blind, readers)
@@ -54,7 +57,7 @@ def read_picture(
             attempts.through(vae)
     others = _attempts(search, other_keys, blind, readers) if other_keys else []
     _widen(search, others, asked)
-    return _conclude(search, asked, others, blind)
+    return _conclude(search, asked, others, blind, works)
 
 
 @torch.no_grad()
@@ -65,7 +68,7 @@ def read_through_vae(
     search = Search(Scores(pixels, device or pixels.device), BUILT_IN[0], lambda: None)
     asked = _attempts(search, key, blind, ())
     asked[0].through(vae)
-    return _conclude(search, asked, [], blind)
+    return _conclude(search, asked, [], blind, True)
 
 
 def _attempts(
@@ -86,24 +89,29 @@ def _widen(search: Search, keys: list[Attempts], done: list[Attempts]) -> None:
                 stage(attempts)
 
 
-def _conclude(search: Search, asked: list[Attempts], others: list[Attempts], blind: bool) -> Reading:
+def _conclude(
+    search: Search, asked: list[Attempts], others: list[Attempts], blind: bool, works: bool
+) -> Reading:
     frame = Box(0, 0, *search.scores.size)
+    shown = search.scores.frame if works else None
     reading = Reading(
         p_value=min(attempts.p_value for attempts in asked),
-        matches=_matches(asked, frame, blind),
+        matches=_matches(asked, frame, blind, shown),
         keys=tuple(attempts.key.name for attempts in asked),
-        other_matches=_matches(others, frame, blind),
+        other_matches=_matches(others, frame, blind, shown),
     )
     tried = [attempts.key.name for attempts in asked + others]
     return replace(reading, advice=advise(reading, search.scores.size, is_blank(search.coarsest), tried))
 
 
-def _matches(keys: list[Attempts], frame: Box, blind: bool) -> tuple[Match, ...]:
-    matches = [_match(find, attempts.key, frame, blind) for attempts in keys for find in attempts.finds]
+def _matches(keys: list[Attempts], frame: Box, blind: bool, shown: Frame | None) -> tuple[Match, ...]:
+    matches = [
+        _match(find, attempts.key, frame, blind, shown) for attempts in keys for find in attempts.finds
+    ]
     return tuple(sorted(matches, key=lambda match: (match.message is None, -match.correlation)))
 
 
-def _match(find: Find, key: Key, frame: Box, blind: bool) -> Match:
+def _match(find: Find, key: Key, frame: Box, blind: bool, shown: Frame | None) -> Match:
     verdict = find.verdict
     payload = None if verdict.word is None else from_word(key, verdict.word)
     entry = None if verdict.word is None or blind else key.ledger.find(verdict.word)
@@ -118,6 +126,7 @@ def _match(find: Find, key: Key, frame: Box, blind: bool) -> Match:
         key=key.name,
         region=_rows(corners_in(find.region, frame).round(1)),
         transform=_rows(to_marked(find.region, verdict.octave)),
+        work=None if shown is None else name_work(shown, find.region, verdict, key.record),
     )
 
 

@@ -3,6 +3,8 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from .work import UNCHECKED, UNRECORDED, WHY_UNRECORDED, Work
+
 MARKED = "marked"
 SEVERAL = "marked, several messages"
 UNREADABLE = "marked, message unreadable"
@@ -30,6 +32,14 @@ class Match:
     # A 3×3 homography from the picture's pixels to the marked picture's scale and orientation. The mark
     # repeats and cannot tell where a crop was taken, so the origin is the region's own top left.
     transform: Rows = ()
+    work: Work | None = None  # the recorded picture that it shows. Without one, the mark may have been copied
+
+    @property
+    def caution(self) -> str | None:
+        """What must be said beside a mark that is not plainly on the user's picture."""
+        if self.work is not None:
+            return None
+        return UNCHECKED if self.message is None and self.fingerprint is None else UNRECORDED
 
 
 @dataclass(frozen=True)
@@ -69,7 +79,27 @@ class Reading:
             return UNREADABLE if self.found else NOT_FOUND
         return SEVERAL if self.several else MARKED
 
+    @property
+    def caution(self) -> str | None:
+        """If any mark is on no recorded picture: what that does and does not mean."""
+        cautions = {match.caution for match in self.matches} - {None}
+        if not cautions:
+            return None
+        where = "Part of this has" if any(match.work for match in self.matches) else "This is"
+        if UNRECORDED in cautions:
+            return f"{where} {UNRECORDED}. {WHY_UNRECORDED}"
+        return f"{where} {UNCHECKED}."
+
     def report(self) -> dict[str, Any]:
         """Everything, ready for `json.dumps`."""
         summary = {"found": self.found, "verdict": self.verdict, "message": self.message}
-        return {**summary, "messages": self.messages, **asdict(self)}
+        report: dict[str, Any] = {
+            **summary,
+            "messages": self.messages,
+            "caution": self.caution,
+            **asdict(self),
+        }
+        for name in ("matches", "other_matches"):
+            for fields, match in zip(report[name], getattr(self, name), strict=True):
+                fields["caution"] = match.caution
+        return report

@@ -71,7 +71,7 @@ def _shown(view: Tensor, erasure: Erasure, crop: Crop) -> Tensor:
 
 def _insets(view: Tensor, mark: Mark) -> list[Crop]:
     size, crops = torch.tensor(view.shape[1:]), []
-    for match in read_picture(view, mark.key).matches:
+    for match in read_picture(view, mark.key, works=False).matches:
         low, high = torch.tensor(match.region).flip(1).aminmax(dim=0)
         border = (_BORDER * (high - low)).clamp(min=MIN_SIDE / 2)
         start, stop = (low - border).clamp(min=0).long(), (high + border).long().minimum(size)

@@ -38,11 +38,18 @@ class Verification:
 
 
 def verify(
-    pixels: Tensor, mark: Mark, alpha: Tensor | None = None, device: torch.device | None = None
+    pixels: Tensor,
+    mark: Mark,
+    alpha: Tensor | None = None,
+    device: torch.device | None = None,
+    works: bool = True,
 ) -> Verification:
-    """`pixels` is (3, H, W), bytes or floats from 0 to 1, and `alpha` is (H, W) from 0 to 1."""
+    """`pixels` is (3, H, W), bytes or floats from 0 to 1, and `alpha` is (H, W) from 0 to 1.
+
+    A picture that is not yet on record saves the search for its work with `works=False`.
+    """
     alpha = checked_alpha(alpha, pixels)
-    result = survival(pixels, mark, alpha, device)
+    result = survival(pixels, mark, alpha, device, works)
     return _alone(result, views_of(pixels, alpha), mark, device)
 
 
@@ -53,7 +60,7 @@ def verify_any(
     found = locate(shrunk(pixels), key, device)
     if not found:
         return Verification(read_picture(pixels, key, device=device), 0.0, ABSENT)
-    results = (survival(pixels, Mark(key, "", each.word), alpha, device) for each in found)
+    results = (survival(pixels, Mark(key, "", each.word), alpha, device, works=True) for each in found)
     return max(results, key=lambda result: result.margin)
 
 
@@ -68,9 +75,9 @@ def alone_in_crops(
     """Completes `survival` as `verify` does, and also reads these crops of `shrunk`, and nine more."""
     views = list(views_of(pixels, alpha))
     for rows, columns in [*crops, *product(_thirds(views[0].shape[1]), _thirds(views[0].shape[2]))]:
-        others = set(read_picture(views[-1][:, rows, columns], mark.key, device=device).messages) - {
-            mark.message
-        }
+        others = set(
+            read_picture(views[-1][:, rows, columns], mark.key, device=device, works=False).messages
+        ) - {mark.message}
         if others:
             return replace(result, problem=_another(min(others)))
     return _alone(result, views, mark, device)
@@ -82,10 +89,14 @@ def _thirds(size: int) -> list[slice]:
 
 
 def survival(
-    pixels: Tensor, mark: Mark, alpha: Tensor | None = None, device: torch.device | None = None
+    pixels: Tensor,
+    mark: Mark,
+    alpha: Tensor | None = None,
+    device: torch.device | None = None,
+    works: bool = False,
 ) -> Verification:
     """The half of `verify` that reads this message: as it is, and from a JPEG of it on each page."""
-    reading = read_picture(pixels, mark.key, device=device)
+    reading = read_picture(pixels, mark.key, device=device, works=works)
     z_score = _z_score(reading, mark)
     if not z_score:
         return Verification(reading, 0.0, FAINT if reading.found else ABSENT)
@@ -95,7 +106,9 @@ def survival(
         z_score = math.inf  # what is hidden only has to leave the mark readable
         copies = {_hidden(name): shrunk(pixels, alpha, page) for name, page in PAGES.items()}
     for problem, copy in copies.items():
-        z_score = min(z_score, _z_score(read_picture(recompressed(copy), mark.key, device=device), mark))
+        z_score = min(
+            z_score, _z_score(read_picture(recompressed(copy), mark.key, device=device, works=False), mark)
+        )
         if z_score < DEPENDABLE:
             return Verification(reading, z_score / READABLE, problem)
     return Verification(reading, z_score / READABLE)

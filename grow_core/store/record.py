@@ -39,12 +39,6 @@ class Record:
         self._memory: sqlite3.Connection | None = None
         self._lock = RLock()
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        """A connection can be neither copied nor pickled."""
-        if self._path is None:
-            return _in_memory, (list(self.entries()),)
-        return Record, (self._path.parent,)
-
     def add(self, entry: Recorded) -> None:
         """Durably. An entry with the same id is completed, and keeps the earlier time."""
         self.merge([entry])
@@ -92,11 +86,8 @@ class Record:
             yield from batch
             last = batch[-1].id
 
-    def sketches(self, word: int | None, prefix: bytes = b"") -> list[bytes]:
-        """Those of one word, or of all, that start with `prefix`. Sorted, and read from the index alone."""
-        if word is None:
-            rows = self._select("SELECT sketch FROM pictures INDEXED BY by_word")
-            return sorted(sketch for (sketch,) in rows if sketch.startswith(prefix))
+    def sketches(self, word: int, prefix: bytes = b"") -> list[bytes]:
+        """Those of one word that start with `prefix`. Sorted, and read from the index alone."""
         query = "SELECT sketch FROM pictures WHERE word = ? AND sketch BETWEEN ? AND ? ORDER BY sketch"
         return [sketch for (sketch,) in self._select(query, f"{word:016x}", prefix, prefix + b"\xff" * 2048)]
 
@@ -152,12 +143,6 @@ class Record:
             ) from error
 
 
-def _in_memory(entries: list[Recorded]) -> Record:
-    record = Record(None)
-    record.merge(entries)
-    return record
-
-
 def _has_schema(database: sqlite3.Connection) -> bool:
     return bool(database.execute("PRAGMA user_version").fetchone()[0])
 
@@ -175,5 +160,5 @@ def _to_row(entry: Recorded) -> tuple[Any, ...]:
 
 def _from_row(row: tuple[Any, ...]) -> Recorded:
     id, word, *rest, seed = row
-    values = (id, int(word, 16), *rest, None if seed is None else int(seed))
+    values: tuple[Any, ...] = (id, int(word, 16), *rest, None if seed is None else int(seed))
     return Recorded(*values)

@@ -1,4 +1,3 @@
-import copy
 import random
 from dataclasses import replace
 
@@ -34,7 +33,6 @@ def test_entries_are_listed_in_pages_and_deleted(record):
     assert record.thumbnail(entries[1].id) == entries[1].thumbnail
     assert record.delete([entries[1].id, "no such id"]) == 1
     assert (record.count(), record.get(entries[1].id)) == (4, None)
-    assert copy.deepcopy(record).page() == record.page()
 
 
 def test_a_repeat_completes_an_entry_and_keeps_the_first_file(record):
@@ -49,7 +47,7 @@ def test_reading_writes_nothing(store):
 
     def look():
         before = {path: (path.read_bytes(), path.stat().st_mtime_ns) for path in key.folder.iterdir()}
-        found = key.record.count(), len(key.record.page()), len(key.record.sketches(None))
+        found = key.record.count(), len(key.record.page()), len(key.record.sketches(entry(1).word))
         assert before == {path: (path.read_bytes(), path.stat().st_mtime_ns) for path in key.folder.iterdir()}
         return found
 
