@@ -13,6 +13,9 @@ _EXPORTS = {
     "embed.picture": ("Marked", "mark_picture"),
     "files.marked_file": ("MarkedFile", "save_marked"),
     "files.pictures": ("open_picture", "save_picture"),
+    "files.recording": ("Origin", "record_picture"),
+    "files.evidence": ("evidence_page",),
+    "detect.work": ("Work",),
     "detect.pipeline": ("read_picture", "read_through_vae"),
     "detect.result": ("Match", "Reading"),
     "embed.mark": ("Mark", "make_mark"),
@@ -21,11 +24,14 @@ _EXPORTS = {
 if TYPE_CHECKING:
     from .detect.pipeline import read_picture, read_through_vae
     from .detect.result import Match, Reading
+    from .detect.work import Work
     from .embed.mark import Mark, make_mark
     from .embed.picture import Marked, mark_picture
     from .errors import GrowError, TooPlainError
+    from .files.evidence import evidence_page
     from .files.marked_file import MarkedFile, save_marked
     from .files.pictures import open_picture, save_picture
+    from .files.recording import Origin, record_picture
     from .store.key import Key
     from .store.keystore import KeyStore
 else:  # hidden from type checkers, which would otherwise accept any name
@@ -48,13 +54,17 @@ __all__ = [
     "Marked",
     "MarkedFile",
     "Match",
+    "Origin",
     "Reading",
     "TooPlainError",
+    "Work",
+    "evidence_page",
     "make_mark",
     "mark_picture",
     "open_picture",
     "read_picture",
     "read_through_vae",
+    "record_picture",
     "save_marked",
     "save_picture",
 ]

@@ -32,6 +32,10 @@ def _run(arguments: argparse.Namespace) -> int:
         from .key import run
     elif arguments.command == "mark":
         from .mark import run
+    elif arguments.command == "record":
+        from .record import run
+    elif arguments.command == "evidence":
+        from .evidence import run
     else:
         from .read import run
     return run(arguments)

@@ -36,8 +36,10 @@ def make_parser() -> ArgumentParser:
     parser.set_defaults(keys=_path(_default_keys()))
     commands = parser.add_subparsers(dest="command", required=True)
     _key_arguments(_command(commands, "key", "Make, list, back up and rename keys."))
-    _mark_arguments(_command(commands, "mark", "Write a marked copy of a picture."))
+    _mark_arguments(_command(commands, "mark", "Write marked copies of files and folders."))
     _read_arguments(_command(commands, "read", "Look for your marks in files and folders."))
+    _evidence_arguments(_command(commands, "evidence", "Write a page that sets a copy beside your record."))
+    _record_arguments(_command(commands, "record", "List and delete the pictures that a key has recorded."))
     return parser
 
 
@@ -45,7 +47,9 @@ def _key_arguments(parser: ArgumentParser) -> None:
     actions = parser.add_subparsers(dest="action", required=True)
     _command(actions, "new", "Make a new random key.").add_argument("name", metavar="NAME")
     _command(actions, "list", "List the keys, with their public fingerprints.")
-    export = _command(actions, "export", "Write a key and its ledger to a new file, which holds the secret.")
+    export = _command(
+        actions, "export", "Write a key, its ledger and its record to a new file, which holds the secret."
+    )
     export.add_argument("name", metavar="NAME")
     export.add_argument("-o", "--output", type=_path, required=True, metavar="FILE", help="must not exist")
     restore = _command(actions, "import", "Take in backups of keys. A clash of names keeps both.")
@@ -62,13 +66,35 @@ def _key_arguments(parser: ArgumentParser) -> None:
 
 def _mark_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("input", type=_path, metavar="IN", help="the picture; never overwritten")
-    add("-o", "--output", type=_path, required=True, metavar="OUT", help="its suffix picks the format")
+    add("inputs", nargs="+", type=_path, metavar="IN", help="a picture or a folder; never overwritten")
+    add("-o", "--output", type=_path, required=True, metavar="OUT", help="a folder, or a file to convert to")
     add("--key", default="default", metavar="NAME", help="default: 'default', which is made on first use")
-    add("--message", required=True, metavar="TEXT", help="up to 1,000 characters; may be empty")
+    one_of = parser.add_mutually_exclusive_group(required=True).add_argument
+    one_of("--message", metavar="TEXT", help="up to 1,000 characters; may be empty")
+    one_of("--recipient", action="append", metavar="TEXT", help="repeatable; each gets a folder of copies")
+    one_of("--recipients", type=_path, metavar="FILE", help="the same, with one on each line")
     add("--strength", type=float, default=1.0, metavar="S", help="default: 1; 1.7 is strong")
     add("--vae", metavar="sd15|sdxl|PATH", help="also require that the mark reads through this VAE")
-    add("--force", action="store_true", help="replace OUT if it exists")
+    add("--force", action="store_true", help="replace copies that exist")
+    add("--jobs", type=_positive, metavar="N", help="pictures to mark at once (default: one a core, up to 8)")
+
+
+def _evidence_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("copy", type=_path, metavar="COPY", help="the picture that turned up")
+    add("-o", "--output", type=_path, required=True, metavar="FILE", help="ends in .html")
+    add("--key", action="append", metavar="NAME", help="repeatable; default: every key")
+    add("--force", action="store_true", help="replace FILE if it exists")
+
+
+def _record_arguments(parser: ArgumentParser) -> None:
+    actions = parser.add_subparsers(dest="action", required=True)
+    listing = _command(actions, "list", "List the recorded pictures, newest first.")
+    listing.add_argument("--json", action="store_true", help="print one line of JSON for each picture")
+    deleting = _command(actions, "delete", "Delete entries. Their pictures can then no longer be named.")
+    deleting.add_argument("ids", nargs="+", metavar="ID")
+    for action in (listing, deleting):
+        action.add_argument("--key", default="default", metavar="NAME", help="default: 'default'")
 
 
 def _read_arguments(parser: ArgumentParser) -> None:

@@ -1,41 +1,132 @@
 """`grow-watermark mark`."""
 
+import os
+import sys
 from argparse import Namespace
+from collections.abc import Callable
+from contextlib import closing
+from functools import partial
+from pathlib import Path
 
-from ..embed.mark import make_mark
+import torch
+from tqdm import tqdm
+
+from ..embed.mark import Mark, check_strength, make_mark
 from ..embed.picture import check_markable
+from ..errors import GrowError
+from ..files.catalogue import Done, Task, perform, plan, summary
+from ..files.inputs import Failure, Inputs
 from ..files.marked_file import save_marked
-from ..files.pictures import check_output, open_picture
+from ..files.pictures import OUTPUT_FORMATS, check_output, open_picture
+from ..files.recipients import recipients_in
 from ..format.payload import normalise, travels_whole
+from ..store.key import Key
 from ..store.keystore import KeyStore
 from ..store.leaks import refuse_secret, secrets_in
 from ..vae import DiffusersVae
-from .console import OK, note, quoted, say
+from .console import ERROR, OK, complain, counted, note, quoted, say
 from .key import news_of
+from .parallel import in_order
+
+_MAX_JOBS = 8  # each holds a picture several times over
 
 
 def run(arguments: Namespace) -> int:
     # Bad input is refused first, so that it makes no key and no ledger entry.
-    store = KeyStore(arguments.keys)
-    refuse_secret(arguments.message, secrets_in(store))
-    message = normalise(arguments.message)
-    picture = open_picture(arguments.input)
-    check_output(picture, arguments.output, arguments.force)
-    check_markable(picture.pixels, arguments.strength)
-    vae = None if arguments.vae is None else DiffusersVae(arguments.vae)
+    store, inputs, output = KeyStore(arguments.keys), Inputs(arguments.inputs), arguments.output
+    subfolders = _subfolders(arguments, store)
+    named_as_file = output.suffix.lower() in OUTPUT_FORMATS
+    if len(inputs.paths) == 1 and not os.path.isdir(inputs.paths[0]) and arguments.message is not None:
+        if named_as_file or (output.suffix and not output.is_dir()):
+            return _mark_one(Task(inputs.paths[0], output, *subfolders), store, arguments)
+    elif named_as_file and not output.is_dir():
+        raise GrowError(f"Several copies cannot all be {output}. Give a folder after -o.")
+    return _mark_many(plan(inputs, output, subfolders), inputs.skipped, store, arguments)
 
-    key, is_new = store.load_for_marking(arguments.key)
+
+def _subfolders(arguments: Namespace, store: KeyStore) -> dict[str, str]:
+    """Of each message."""
+    if arguments.message is not None:
+        refuse_secret(arguments.message, secrets_in(store))
+        return {normalise(arguments.message): ""}
+    lines = arguments.recipient or _lines(arguments.recipients)
+    refuse_secret("\n".join(lines), secrets_in(store))
+    if not (recipients := recipients_in(lines)):
+        raise GrowError("The list of recipients is empty.")
+    return recipients
+
+
+def _lines(path: Path) -> list[str]:
+    try:
+        return path.read_text("utf-8-sig").splitlines()
+    except UnicodeDecodeError:
+        raise GrowError(f"{path} is not UTF-8 text. Save it as UTF-8, with one recipient a line.") from None
+    except OSError as error:
+        raise GrowError(f"Cannot open {path}: {error.strerror}.") from error
+
+
+def _key(store: KeyStore, name: str) -> Key:
+    key, is_new = store.load_for_marking(name)
     if is_new:
         note(news_of(key))
-    saved = save_marked(
-        picture, make_mark(key, message), arguments.output, arguments.strength, vae, arguments.force
-    )
+    return key
+
+
+def _mark_one(task: Task, store: KeyStore, arguments: Namespace) -> int:
+    picture = open_picture(task.source)
+    check_output(picture, task.target, arguments.force)
+    check_markable(picture.pixels, arguments.strength)
+    vae = None if arguments.vae is None else DiffusersVae(arguments.vae)
+    mark = make_mark(_key(store, arguments.key), task.message)
+    saved = save_marked(picture, mark, task.target, arguments.strength, vae, arguments.force)
     for line in saved.notes:
         note(line)
-    if not travels_whole(message):
-        note("This message reads as text only with the key's ledger, so keep your backup up to date.")
-    say(
-        f"{arguments.output}: marked {quoted(message)} with the key '{key.name}', and read back "
-        f"(PSNR {saved.psnr:.1f} dB)"
-    )
+    _advise([task])
+    say(_line(Done(task, saved.psnr), mark.key))
     return OK
+
+
+def _mark_many(tasks: list[Task | Failure], skipped: int, store: KeyStore, arguments: Namespace) -> int:
+    others = f" Skipped {counted(skipped, 'other file')}." if skipped else ""
+    if not tasks:
+        raise GrowError(f"Found no pictures to mark.{others}")
+    check_strength(arguments.strength)
+    vae = None if arguments.vae is None else DiffusersVae(arguments.vae)
+    key = _key(store, arguments.key)
+    mark_for: Callable[[str], Mark] = partial(make_mark, key)
+    work = partial(perform, mark_for=mark_for, strength=arguments.strength, vae=vae, force=arguments.force)
+    jobs = arguments.jobs or (1 if vae else min(torch.get_num_threads(), _MAX_JOBS))
+    outcomes: list[Done | Failure] = []
+    with (
+        closing(in_order(work, tasks, jobs)) as results,
+        tqdm(total=len(tasks), unit=" files", leave=False, disable=not sys.stderr.isatty()) as bar,
+    ):
+        for outcome in results:
+            outcomes.append(outcome)
+            bar.update()
+            with bar.external_write_mode():
+                _show(outcome, key)
+    _advise([each.task for each in outcomes if isinstance(each, Done)])
+    note(summary(outcomes) + others)
+    return ERROR if any(isinstance(each, Failure) for each in outcomes) else OK
+
+
+def _show(outcome: Done | Failure, key: Key) -> None:
+    if isinstance(outcome, Failure):
+        complain(outcome.reason)
+        return
+    for line in outcome.notes:
+        note(f"{outcome.task.target}: {line}")
+    say(_line(outcome, key))
+
+
+def _line(done: Done, key: Key) -> str:
+    marked = f"marked {quoted(done.task.message)} with the key '{key.name}'"
+    if done.psnr is None:
+        return f"{done.task.target}: already {marked}"
+    return f"{done.task.target}: {marked}, and read back (PSNR {done.psnr:.1f} dB)"
+
+
+def _advise(tasks: list[Task]) -> None:
+    if not all(map(travels_whole, {task.message for task in tasks})):
+        note("This message reads as text only with the key's ledger, so keep your backup up to date.")

@@ -16,13 +16,13 @@ from ..detect.pipeline import read_picture
 from ..detect.reader import BUILT_IN, load_reader
 from ..detect.result import Reading
 from ..errors import GrowError
+from ..files.inputs import Failure, Inputs
 from ..files.pictures import open_picture
 from ..store.key import Key
 from ..store.keyring import load_all
 from ..store.keystore import KeyStore
 from ..vae import DiffusersVae
 from .console import note
-from .inputs import Failure, Inputs
 from .parallel import in_order
 from .results import Checked, Results
 
@@ -32,7 +32,7 @@ _MAX_JOBS = 8  # each holds a decoded picture
 def run(arguments: Namespace) -> int:
     read = partial(
         read_picture,
-        key=_keys(KeyStore(arguments.keys), arguments.key),
+        key=keys_to_read(KeyStore(arguments.keys), arguments.key),
         blind=arguments.blind,
         readers=_readers(arguments.reader),
         vae=None if arguments.vae is None else DiffusersVae(arguments.vae),
@@ -46,7 +46,7 @@ def run(arguments: Namespace) -> int:
     return results.conclude(inputs.skipped)
 
 
-def _keys(store: KeyStore, names: list[str] | None) -> list[Key]:
+def keys_to_read(store: KeyStore, names: list[str] | None) -> list[Key]:
     """Those named, or else all."""
     if not store.names():
         raise GrowError(
@@ -83,8 +83,7 @@ def _check(read: Callable[[torch.Tensor], Reading], path: Path | Failure) -> Che
         picture = open_picture(path)
         return Checked(path, read(picture.pixels), picture.animated)
     except Exception as error:  # no one file may end the run
-        reason = str(error) if isinstance(error, GrowError) else repr(error)
-        return Failure(path, reason if str(path) in reason else f"{path}: {reason}")
+        return Failure.of(path, error)
 
 
 def _show(outcomes: Iterable[Checked | Failure], results: Results, total: int) -> None:

@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..detect.result import UNREADABLE, Match, Reading
+from ..detect.work import UNRECORDED, WHY_UNRECORDED
 from ..errors import GrowError
+from ..files.inputs import Failure
 from .console import ERROR, NO_MARK, OK, complain, counted, note, quoted, say
-from .inputs import Failure
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,8 @@ class Results:
             say(json.dumps({"path": str(outcome.path), **reading.report()}))
         else:
             say(f"{outcome.path}: {'; '.join(map(_describe, reading.matches)) or reading.verdict}")
-            self.advice.update(filter(None, [reading.advice]))
+            unrecorded = any(match.caution == UNRECORDED for match in reading.matches)
+            self.advice.update(filter(None, [reading.advice, WHY_UNRECORDED * unrecorded]))
         if outcome.animated:
             note(f"{outcome.path} has several frames or pages. Only the first was read.")
 
@@ -70,4 +72,6 @@ def _describe(match: Match) -> str:
         match.geometry,
         match.first_marked and f"first marked {match.first_marked[:10]}",
     )
-    return f"{verdict} ({', '.join(detail for detail in details if detail)})"
+    work = match.work
+    shown = f"shows {work.title}, recorded {work.recorded[:10]} as {work.id}" if work else match.caution
+    return f"{verdict} ({', '.join(detail for detail in details if detail)}): {shown}"

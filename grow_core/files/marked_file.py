@@ -1,7 +1,8 @@
 """A marked copy of a picture file, made only if the file itself reads."""
 
+import hashlib
 import io
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import torch
@@ -11,12 +12,17 @@ from ..embed.mark import Mark
 from ..embed.picture import mark_picture
 from ..embed.verification import Verification, verify
 from ..errors import GrowError
+from ..store.recorded import Recorded
 from ..vae import Vae
 from .decoding import Picture, decode_picture
+from .embedded import graphs_in, without_earlier_messages
 from .encoding import Encoded, check_encodable, compact_encodings, encode, to_samples
 from .pictures import check_output, write_file
+from .recording import Origin, entry_for, keep
+from .workflows import prompt_and_seed
 
 _MARGIN_KEPT = 0.95  # the share of the mark's margin that a smaller file must keep
+_CLEANED = "Messages and recipients were taken out of the embedded workflow."
 
 
 @dataclass(frozen=True)
@@ -25,6 +31,7 @@ class MarkedFile:
     notes: tuple[str, ...]  # what the new file does not keep: tell the user
     margin: float  # of the file as it decodes
     data: bytes = field(repr=False)
+    entry: Recorded = field(repr=False)  # for the record, which `write_marked` adds it to
 
 
 def save_marked(
@@ -34,11 +41,36 @@ def save_marked(
     strength: float = 1.0,
     vae: Vae | None = None,
     force: bool = False,
+    device: torch.device | None = None,
 ) -> MarkedFile:
     """With a `vae`, the mark must read through it too. If this raises, `path` is as it was."""
-    marked = encode_marked(picture, mark, check_output(picture, path, force), strength, vae)
-    write_file(Path(path), marked.data, force)
-    return marked
+    kind = check_output(picture, path, force)
+    metadata, cleaned = without_earlier_messages(picture.metadata)
+    marked = encode_marked(replace(picture, metadata=metadata), mark, kind, strength, vae, device)
+    write_marked(marked, mark, Path(path), _origin(picture), force)
+    return replace(marked, notes=marked.notes + (_CLEANED,) * cleaned)
+
+
+def write_marked(marked: MarkedFile, mark: Mark, path: Path, origin: Origin, force: bool = False) -> None:
+    """Recorded first, so that a kill leaves no marked file that its owner has no record of."""
+    keep(marked.entry, mark, _of_file(origin, path, marked.data))
+    write_file(path, marked.data, force)
+
+
+def record_file(picture: Picture, mark: Mark, data: bytes) -> None:
+    """For a marked file that is on disk already, and whose bytes are `data`."""
+    keep(
+        entry_for(picture.pixels, mark, picture.opacity), mark, _of_file(_origin(picture), picture.path, data)
+    )
+
+
+def _origin(picture: Picture) -> Origin:
+    prompt, seed = prompt_and_seed(graphs_in(picture.metadata).get("prompt"))
+    return Origin(prompt=prompt, seed=seed)
+
+
+def _of_file(origin: Origin, path: Path, data: bytes) -> Origin:
+    return replace(origin, name=path.name, sha256=hashlib.sha256(data).hexdigest())
 
 
 def encode_marked(
@@ -56,19 +88,19 @@ def encode_marked(
     del marked  # a whole picture, which the samples now stand for
 
     for encoded in compact_encodings(picture, samples, kind):
-        result = _verify(encoded, picture.path, mark, device)
+        result, entry = _verify(encoded, picture.path, mark, device)
         if result.marked and result.margin >= _MARGIN_KEPT * margin:
             break
     else:
         encoded = encode(picture, samples, kind)
         del samples
-        result = _verify(encoded, picture.path, mark, device)
-    if not result.marked:
+        result, entry = _verify(encoded, picture.path, mark, device)
+    if entry is None:
         lossless = ", or save it as PNG" if kind in ("JPEG", "AVIF") else ""
         raise GrowError(f"The {kind} file was not written. {result.problem} Raise the strength{lossless}.")
     if vae is not None:
         _check_through_vae(_decoded(encoded, picture.path), mark, vae)
-    return MarkedFile(psnr, encoded.notes, result.margin, encoded.data)
+    return MarkedFile(psnr, encoded.notes, result.margin, encoded.data, entry)
 
 
 def _like(pixels: torch.Tensor) -> torch.Tensor:
@@ -80,9 +112,13 @@ def _decoded(encoded: Encoded, path: Path) -> Picture:
     return decode_picture(io.BytesIO(encoded.data), path, deep=False)
 
 
-def _verify(encoded: Encoded, path: Path, mark: Mark, device: torch.device | None) -> Verification:
+def _verify(
+    encoded: Encoded, path: Path, mark: Mark, device: torch.device | None
+) -> tuple[Verification, Recorded | None]:
+    """With the file's entry for the record, if it is marked."""
     saved = _decoded(encoded, path)
-    return verify(saved.pixels, mark, saved.opacity, device)
+    result = verify(saved.pixels, mark, saved.opacity, device, works=False)
+    return result, entry_for(saved.pixels, mark, saved.opacity) if result.marked else None
 
 
 def _check_through_vae(saved: Picture, mark: Mark, vae: Vae) -> None:

@@ -51,16 +51,20 @@ def without_long_text(file: IO[bytes]) -> IO[bytes]:
     return shorter
 
 
-def _is_long(tag: bytes, data: bytes) -> bool:
-    limit, text = PngImagePlugin.MAX_TEXT_CHUNK, data.partition(b"\0")[2]
+def text_of(tag: bytes, data: bytes, limit: int) -> tuple[bytes, bytes]:
+    """A text chunk's keyword and text, of which at most `limit` bytes are unpacked."""
+    keyword, _, text = data.partition(b"\0")
+    packed = tag == b"zTXt" or (tag == b"iTXt" and text.startswith(b"\1"))
     if tag == b"zTXt":
-        packed = text[1:]
-    elif tag == b"iTXt" and text.startswith(b"\1"):
-        packed = text[2:].split(b"\0", 2)[-1]  # past the language and the translated keyword
-    else:
-        return len(text) > limit
+        text = text[1:]
+    elif tag == b"iTXt":
+        text = text[2:].split(b"\0", 2)[-1]  # past the language and the translated keyword
+    return keyword, zlib.decompressobj().decompress(text, limit) if packed else text
+
+
+def _is_long(tag: bytes, data: bytes) -> bool:
     try:
-        return len(zlib.decompressobj().decompress(packed, limit)) == limit
+        return len(text_of(tag, data, PngImagePlugin.MAX_TEXT_CHUNK)[1]) >= PngImagePlugin.MAX_TEXT_CHUNK
     except zlib.error:  # Pillow passes over these
         return False
 

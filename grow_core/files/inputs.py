@@ -1,4 +1,4 @@
-"""The pictures that the paths on a command line stand for."""
+"""The pictures that files, folders and patterns stand for."""
 
 import glob
 import os
@@ -6,13 +6,19 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..files.pictures import SUFFIXES
+from ..errors import GrowError
+from .pictures import SUFFIXES
 
 
 @dataclass(frozen=True)
 class Failure:
     path: Path
     reason: str
+
+    @classmethod
+    def of(cls, path: Path, error: Exception) -> "Failure":
+        reason = str(error) if isinstance(error, GrowError | OSError) else repr(error)
+        return cls(path, reason if str(path) in reason else f"{path}: {reason}")
 
 
 class Inputs:
@@ -25,7 +31,11 @@ class Inputs:
     def __iter__(self) -> Iterator[Path | Failure]:
         self.skipped = 0
         for path in self.paths:
-            yield from self._below(path) if os.path.isdir(path) else [path]
+            yield from self.below(path)
+
+    def below(self, path: Path) -> Iterator[Path | Failure]:
+        """What one of `paths` stands for."""
+        yield from self._below(path) if os.path.isdir(path) else [path]
 
     def _below(self, folder: Path) -> Iterator[Path | Failure]:
         try:
