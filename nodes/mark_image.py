@@ -10,6 +10,7 @@ from ..grow_core import GrowError, Mark, mark_picture, read_through_vae
 from ..grow_core.embed.picture import check_markable
 from .images import HostVae, colour_of, each_picture, empty_copy, mask_input, with_alpha
 from .notices import OFF, Notice, Status, marked, numbered
+from .recording import record
 from .rescue import HIDDEN, Rescuing
 from .sockets import CATEGORY, key_input, strength_input
 from .store import KeyChoice
@@ -61,6 +62,7 @@ def _mark_into(picture: Tensor, pixels: Tensor, mark: Mark, strength: float, vae
     """`picture` is (H, W, C), and has its alpha already."""
     device, alpha = get_torch_device(), picture[..., 3] if picture.shape[2] == 4 else None
     result = mark_picture(pixels, mark, strength, device, alpha, out=colour_of(picture))
+    record(result.pixels, mark, alpha)
     text = f"{marked(result.margin)} PSNR {result.psnr:.1f} dB."
     if result.replaced:
         text += " An earlier mark of this key was taken out."

@@ -2,18 +2,22 @@
 
 import logging
 import weakref
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
+from itertools import dropwhile
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import folder_paths
 import torch
+from comfy.cli_args import args
 from comfy_api.latest import io, ui
 from comfy_execution.utils import get_executing_context
 from torch import Tensor
 
 from ..grow_core import GrowError
+from ..grow_core.files.workflows import without_messages
 from .images import with_alpha
 
 FOLDER, PREFIX = "GROW_rescued", "NOT_MARKED"
@@ -39,16 +43,26 @@ class Rescuing(io.ComfyNode):
 
     @classmethod
     @contextmanager
-    def rescuing(cls, image: Tensor, mask: Tensor | None) -> Iterator[None]:
+    def rescuing(
+        cls, image: Tensor, mask: Tensor | None, saved: Collection[int] | None = None
+    ) -> Iterator[None]:
+        """A node that saves as it goes keeps `saved` up to date with the pictures that need no rescue."""
         try:
             yield
         except GrowError as error:
-            batches = _whole_list(image, mask)
-            item = f"Item {_list_index() + 1} of the list. " if len(batches) > 1 else ""
-            raise type(error)(f"{item}{error} {_rescue(batches, cls)}".strip()) from None
+            item = f"Item {_list_index() + 1} of the list. " if len(_whole_list(image, mask)) > 1 else ""
+            raise type(error)(f"{item}{error} {_rescue(image, mask, saved, cls)}".strip()) from None
         except (OSError, RuntimeError, MemoryError):
-            logging.warning("GROW: %s", _rescue(_whole_list(image, mask), cls))
+            logging.warning("GROW: %s", _rescue(image, mask, saved, cls))
             raise
+
+
+def graphs_of(node: type[io.ComfyNode], messages: Iterable[str] = ()) -> dict[str, Any]:
+    """What Save Image would embed, without anyone's message or name."""
+    if args.disable_metadata or node.hidden is None:
+        return {}
+    prompt = {"prompt": node.hidden.prompt} if node.hidden.prompt else {}
+    return without_messages(prompt | (node.hidden.extra_pnginfo or {}), messages)
 
 
 def _list_index() -> int:
@@ -67,28 +81,41 @@ def _whole_list(image: Tensor, mask: Tensor | None) -> list[tuple[Tensor, Tensor
     return list(batches.values()) if id(image) in batches else [(image, mask)]
 
 
-def _rescue(batches: list[tuple[Tensor, Tensor | None]], node: type[io.ComfyNode]) -> str:
+def _rescue(
+    image: Tensor, mask: Tensor | None, saved: Collection[int] | None, node: type[io.ComfyNode]
+) -> str:
     """Says where the pictures are."""
+    batches = _whole_list(image, mask)
+    if saved is not None:  # and so were the items before this one
+        batches = list(dropwhile(lambda each: each[0] is not image, batches))
     try:
-        names = [name for image, mask in batches if image.ndim == 4 for name in _save(image, mask, node)]
+        names = [
+            name
+            for batch, cover in batches
+            if batch.ndim == 4
+            for name in _save(batch, cover, saved if saved and batch is image else (), node)
+        ]
     except OSError as error:
         return f"The pictures that reached this node could not be kept: {error}"
     if not names:
         return ""
     first = Path(folder_paths.get_output_directory(), FOLDER, names[0])
     others = f" and the {len(names) - 1} after it" if len(names) > 1 else ""
-    return f"What reached this node is kept as {first}{others}."
+    return f"What {'reached this node' if saved is None else 'was not marked'} is kept as {first}{others}."
 
 
-def _save(image: Tensor, mask: Tensor | None, node: type[io.ComfyNode]) -> Iterator[str]:
+def _save(
+    image: Tensor, mask: Tensor | None, skip: Collection[int], node: type[io.ComfyNode]
+) -> Iterator[str]:
     try:
         image = with_alpha(image, mask)
     except GrowError:
         logging.warning("GROW: the mask does not fit, so the pictures are kept without it.")
-    for picture in image:
+    cleaned = SimpleNamespace(hidden=SimpleNamespace(prompt=None, extra_pnginfo=graphs_of(node)))
+    for picture in (each for index, each in enumerate(image) if index not in skip):
         plain = picture.nan_to_num().squeeze(2)
         plain = plain if plain.dtype != torch.bfloat16 else plain.float()  # numpy has no such type
         (saved,) = ui.ImageSaveHelper.save_images(
-            plain[None], f"{FOLDER}/{PREFIX}", io.FolderType.output, node
+            plain[None], f"{FOLDER}/{PREFIX}", io.FolderType.output, cleaned
         )
         yield saved.filename

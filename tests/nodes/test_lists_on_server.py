@@ -65,3 +65,23 @@ def test_a_cut_out_from_load_image_is_saved_as_a_cut_out(server, graph):
     )
     (file,) = server.pictures(server.run(graph), save)
     assert np.array_equal(file.getchannel("A"), cut_out.getchannel("A"))
+
+
+def test_recipients_get_a_copy_each_that_names_no_one_else(server, graph):
+    names = graph.add("PrimitiveStringMultiline", value="Acme Ltd\nGlobex")
+    model = graph.add("StandInCheckpoint", image=batch(server, graph, rocket(384, 384)), latent_format="Flux")
+    text = graph.add("StandInConditioning")
+    latent = graph.add("VAEEncode", vae=model[2], pixels=batch(server, graph, rocket(384, 384)))
+    drawn = graph.add(
+        "KSampler", model=model, positive=text, negative=text, latent_image=latent, seed=77, steps=2
+    )
+    images = graph.add("VAEDecode", samples=drawn, vae=model[2])
+    saver = graph.add("GROWSaveImage", images=images, key=graph.key, recipients=names)
+    files = server.pictures(server.run(graph), saver)
+    assert all(json.loads(file.text["prompt"]).keys() == graph.keys() for file in files)
+    assert not any(name in str(file.text) for file in files for name in ("Acme", "Globex", '"ada"'))
+    key = KeyStore(server.base / "user" / "__grow").load("lists")
+    assert [(key.ledger.find(each.word).text, each.name, each.seed) for each in key.record.page()] == [
+        ("Globex", "ComfyUI_Globex_00001_.png", 77),
+        ("Acme Ltd", "ComfyUI_Acme_Ltd_00001_.png", 77),
+    ]
