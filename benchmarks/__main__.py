@@ -24,11 +24,12 @@ from .parts import (
     robustness,
     scenes,
     speed,
+    works,
 )
 from .report import write_report
 from .settings import SETTINGS
 
-_SHARED = (robustness, scenes, baselines, readers, large, calibration, attacks, growth, figures)
+_SHARED = (robustness, scenes, works, baselines, readers, large, calibration, attacks, growth, figures)
 _ALONE = (speed, guidance, memory, generation)  # each has a fresh process, and every core
 PARTS = {part.__name__.rpartition(".")[2]: part for part in _SHARED + _ALONE}
 
