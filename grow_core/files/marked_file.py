@@ -87,13 +87,17 @@ def encode_marked(
     samples, psnr, margin = to_samples(picture, marked.pixels, kind), marked.psnr, marked.margin
     del marked  # a whole picture, which the samples now stand for
 
+    compact = None
     for encoded in compact_encodings(picture, samples, kind):
         result, entry = _verify(encoded, picture.path, mark, device)
         if result.marked and result.margin >= _MARGIN_KEPT * margin:
             break
+        compact = encoded if result.marked else None
     else:
         encoded = encode(picture, samples, kind)
         del samples
+        if kind == "JPEG" and compact and len(compact.data) > len(encoded.data):
+            encoded = compact  # the original's own quality is the higher
         result, entry = _verify(encoded, picture.path, mark, device)
     if entry is None:
         lossless = ", or save it as PNG" if kind in ("JPEG", "AVIF") else ""
