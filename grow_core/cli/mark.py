@@ -90,6 +90,8 @@ def _mark_many(tasks: list[Task | Failure], skipped: int, store: KeyStore, argum
     others = f" Skipped {counted(skipped, 'other file')}." if skipped else ""
     if not tasks:
         raise GrowError(f"Found no pictures to mark.{others}")
+    if not any(os.path.lexists(path) for path in Inputs(arguments.inputs).paths):
+        raise GrowError(f"There is no file or folder {arguments.inputs[0]}.")
     check_strength(arguments.strength)
     vae = None if arguments.vae is None else DiffusersVae(arguments.vae)
     key = _key(store, arguments.key)

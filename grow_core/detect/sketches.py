@@ -49,7 +49,7 @@ def sketch_of(cells: Cells, octave: int) -> bytes:
     pitch = _PITCHES[cells.rgb[0].size > _MOST_FINE_CELLS]
     blocks, period = cells.blocks(pitch), TILE // pitch
     header = _HEADER.pack(octave, pitch, *blocks.rgb.shape[1:], blocks.top % period, blocks.left % period)
-    return header + blocks.luma.round().astype(np.uint8).tobytes()
+    return header + np.nan_to_num(blocks.luma).round().astype(np.uint8).tobytes()
 
 
 def header_of(sketch: bytes) -> bytes:

@@ -24,7 +24,7 @@ class Work:
     width: int
     height: int
     sha256: str | None  # of the marked file
-    similarity: float  # of the edges in the matched area; 1 is perfect, and 0 unrelated
+    similarity: float  # of the coarse shapes in the matched area; 1 is perfect, and 0 unrelated
     # The matched area: four (x, y) in the copy's pixels, ordered like a match's region,
     area: tuple[tuple[float, ...], ...]
     # and its left, top, right and bottom in the recorded picture's.

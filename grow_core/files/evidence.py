@@ -28,8 +28,8 @@ _UNSEEN = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud
 
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _STYLE = """
-@page { margin: 15mm }
-body { font: 10pt/1.4 system-ui, sans-serif; color: #111; background: #fff; max-width: 180mm;
+@page { margin: 12mm }
+body { font: 9pt/1.35 system-ui, sans-serif; color: #111; background: #fff; max-width: 180mm;
   margin: 2em auto; padding: 0 1em }
 @media print { body { margin: 0 auto; padding: 0 } }
 h1 { font-size: 16pt; margin: 0 } h2 { font-size: 11.5pt; margin: 1em 0 .3em; break-after: avoid }
@@ -38,14 +38,14 @@ p, ul { margin: .3em 0 } ul { padding-left: 1.3em }
 .doubt { border-style: dashed }
 .pair { display: flex; gap: 5mm; break-inside: avoid }
 figure { flex: 1; margin: 0; min-width: 0 } figcaption { font-size: 9pt; margin-top: .2em }
-svg { display: block; width: 100%; max-height: 72mm }
+svg { display: block; width: 100%; max-height: 58mm }
 polygon { fill: none; vector-effect: non-scaling-stroke; stroke: #fff; stroke-width: 5 }
 polygon + polygon { stroke: #d0021b; stroke-width: 2.5 }
 table { border-collapse: collapse; width: 100%; margin-top: .6em; table-layout: fixed; font-size: 9pt }
 tr, li { break-inside: avoid }
 th, td { text-align: left; vertical-align: top; padding: .15em .5em .15em 0; border-top: 1px solid #bbb;
   overflow-wrap: anywhere }
-th { width: 28%; font-weight: 600 } bdi { white-space: pre-wrap }
+th { width: 28%; font-weight: 600 } bdi { white-space: pre-wrap } code { font-size: 8pt }
 """
 _PROVES = """<h2>What this shows</h2><ul>
 <li>The copy carries an invisible mark that was made with this key. The chance that a picture made without it
@@ -56,7 +56,7 @@ Compare the pictures with your own eyes.</li>
 <li>It does not prove who created the picture, or who owns its copyright. Anyone can mark any picture with a
 key of their own.</li>
 <li>It does not show who made or posted the copy, or whether they had permission. A recipient's name tells
-whose copy it came from, and not who passed it on.</li>
+whose copy the mark came from, and not who passed it on.</li>
 <li>The dates and this page come from the key holder's own computer. Nobody else has certified them, and they
 could have been altered. A dated post or email that holds the marked file would support them.</li></ul>"""
 _RECORDED = """<li>Where a recorded picture is shown, the copy's outlined area resembles a picture that was
@@ -99,7 +99,7 @@ def evidence_page(
 <svg style="height:0" aria-hidden="true"><defs>{_image(copy, "jpeg", size, "copy")}</defs></svg>
 <h1>Watermark report</h1><p>Made with GROW on {_date(strftime("%Y-%m-%dT%H:%M:%SZ", gmtime()))}.</p>
 {"".join(sections)}
-<h2>The copy that was examined</h2>{_table(about | {"SHA-256": sha256 and _text(sha256)})}
+<h2>The copy that was examined</h2>{_table(about | {"SHA-256": sha256 and f"<code>{_text(sha256)}</code>"})}
 {_PROVES.format(recorded=_RECORDED if any(match.work for match in reading.matches) else "")}
 </body></html>
 """
@@ -153,9 +153,9 @@ def _work_facts(work: Work, sha256: str | None) -> dict[str, str | None]:
     return {
         "Recorded file": work.name and _text(_base_name(work.name)),
         "Recorded size": f"{work.width} × {work.height} pixels",
-        "Recorded file's SHA-256": work.sha256 and work.sha256 + same,
+        "Recorded file's SHA-256": work.sha256 and f"<code>{work.sha256}</code>{same}",
         "Matched area": f"{share:.0%} of the recorded picture, with a similarity of {work.similarity:.2f} "
-        "(1 is alike in every edge, and 0 unrelated)",
+        "(1 is perfect, 0 unrelated)",
     }
 
 

@@ -61,6 +61,7 @@ def test_originals_are_never_overwritten():
     before = Path("in/sub/a.jpg").read_bytes()
     assert grow("mark", "in/a.jpg", "in/sub/a.jpg", "-o", "in/sub", "--message=", "--force").code == 2
     assert "holds the originals" in mark("in", "in/", "--force").err
+    assert "no file or folder typo" in mark("typo", "out").err
     assert "Give a folder" in mark("in", "one.png").err
     assert Path("in/sub/a.jpg").read_bytes() == before
 
