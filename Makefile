@@ -3,10 +3,18 @@ PYTHON ?= python3
 BIN := .venv/bin
 PACK := $(wildcard __init__.py nodes)
 
-.PHONY: test lint types demo bench host browser
+.PHONY: test test-editor lint types demo bench host browser
 
 test: lint types host browser
 	$(BIN)/python -m pytest $(ARGS)
+
+# The browser tests on another release of the front end than the oldest, which `make test` uses.
+FRONT_END ?= 1.62.3
+test-editor: .venv/.has-dev host browser .cache/front-end-$(FRONT_END)
+	COMFYUI_FRONT_END=.cache/front-end-$(FRONT_END)/comfyui_frontend_package/static $(BIN)/python -m pytest tests/web $(ARGS)
+
+.cache/front-end-%: | .venv/bin/python
+	$(BIN)/python -m pip install --quiet --no-deps --target $@ comfyui-frontend-package==$*
 
 lint: .venv/.has-dev
 	$(BIN)/ruff check .

@@ -44,6 +44,8 @@ class Server:
     def __init__(self, base, *arguments, cpu=True):
         self.base = Path(base).resolve()
         self.arguments = [*layout.arguments(self.base, cpu), *arguments]
+        if front_end := os.environ.get("COMFYUI_FRONT_END"):  # a folder that holds index.html
+            self.arguments += ["--front-end-root", str(Path(front_end).resolve())]
         self.http = requests.Session()
         self.http.trust_env = False  # no proxy for loopback
         layout.prepare(self.base)

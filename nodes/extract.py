@@ -18,14 +18,15 @@ from .notices import numbered
 from .rescue import HIDDEN, Rescuing
 from .sockets import CATEGORY, key_input
 from .store import KeyChoice, key_store, ledgers_version
+from .verdicts import readings_ui
 
 _BLANK = (
     "The picture arrived blank: it is all one colour. Load Image can do that to some TIFF and 16-bit files. "
-    "Save it as a PNG with 8 bits, or check it with `grow-watermark read`."
+    "Save it as a PNG with 8 bits, or drop the file on the GROW sidebar."
 )
 _BLOWN_OUT = (
     "This picture is almost all pure white. Load Image can do that to a 16-bit greyscale file: "
-    "if it is one, save it with 8 bits, or check it with `grow-watermark read`."
+    "if it is one, save it with 8 bits, or drop the file on the GROW sidebar."
 )
 
 
@@ -87,7 +88,7 @@ class GROWExtract(Rescuing):
             [json.dumps(report, ensure_ascii=False) for report in reports],
             list(batch.split(1)),  # a list like the others, or the host would pair each with the whole batch
             batch,
-            ui={"grow_readings": reports},
+            ui=readings_ui(readings, each_picture(image, mask)),
         )
 
 

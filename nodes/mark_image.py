@@ -48,13 +48,14 @@ class GROWMarkImage(Rescuing):
                 status.say(OFF)
                 return io.NodeOutput(with_alpha(image, mask), ui=status.ui)
             result = empty_copy(image, mask)
-            for index, (pixels, _) in enumerate(each_picture(image)):
+            for index, (pixels, alpha) in enumerate(each_picture(image, mask)):
                 try:
                     check_markable(pixels, strength)
                     notice = _mark_into(result[index], pixels, key.mark(status.say), strength, vae)
                 except GrowError as error:
                     raise type(error)(numbered(str(error), index, len(image))) from None
-                status.say(Notice(notice.level, numbered(notice.text, index, len(image))))
+                status.say(Notice(notice.level, numbered(notice.text, index, len(image)), notice.margin))
+                status.show(pixels, alpha)
             return io.NodeOutput(result, ui=status.ui)
 
 
@@ -63,11 +64,11 @@ def _mark_into(picture: Tensor, pixels: Tensor, mark: Mark, strength: float, vae
     device, alpha = get_torch_device(), picture[..., 3] if picture.shape[2] == 4 else None
     result = mark_picture(pixels, mark, strength, device, alpha, out=colour_of(picture))
     record(result.pixels, mark, alpha)
-    text = f"{marked(result.margin)} PSNR {result.psnr:.1f} dB."
+    text = marked(result.margin)
     if result.replaced:
         text += " An earlier mark of this key was taken out."
     if vae is None:
-        return Notice("ok", text)
+        return Notice("ok", text, result.margin)
     if mark.message in read_through_vae(result.pixels, mark.key, HostVae(vae), device=device).messages:
-        return Notice("ok", f"{text} It also reads through the VAE.")
-    return Notice("info", f"{text} It reads from the pixels, but not through this VAE.")
+        return Notice("ok", f"{text} It also reads through the VAE.", result.margin)
+    return Notice("info", f"{text} It reads from the pixels, but not through this VAE.", result.margin)

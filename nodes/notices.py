@@ -7,8 +7,12 @@ from typing import Any, Literal
 
 from comfy_execution.utils import get_executing_context
 from server import PromptServer
+from torch import Tensor
+
+from .thumbnails import LINE, ui_thumbnail
 
 EVENT = "grow.notice"
+_STRONG = 1.7  # the margin from which a mark is called strong
 Severity = Literal["ok", "info", "warning"]
 
 
@@ -16,6 +20,7 @@ Severity = Literal["ok", "info", "warning"]
 class Notice:
     level: Severity
     text: str
+    margin: float | None = None  # of a marked picture, as `Verification` has it
 
 
 Say = Callable[[Notice], None]
@@ -49,6 +54,7 @@ class Status:
 
     def __init__(self) -> None:
         self.notices: list[Notice] = []
+        self.pictures: list[str] = []
 
     def __enter__(self) -> "Status":
         return self
@@ -61,9 +67,18 @@ class Status:
     def say(self, notice: Notice) -> None:
         self.notices.append(notice)
 
+    def show(self, pixels: Tensor, alpha: Tensor | None) -> None:
+        """A picture that the notices speak of."""
+        self.pictures.append(ui_thumbnail(pixels, alpha, LINE))
+
     @property
-    def ui(self) -> dict[str, list[dict[str, str]]]:
-        return {"grow_status": [asdict(notice) for notice in self.notices]}
+    def ui(self) -> dict[str, list[Any]]:
+        """App mode shows `text` alone."""
+        return {
+            "grow_status": [asdict(notice) for notice in self.notices],
+            "grow_pictures": self.pictures,
+            "text": ["\n".join(notice.text for notice in self.notices)],
+        }
 
 
 def numbered(text: str, index: int, count: int) -> str:
@@ -72,7 +87,9 @@ def numbered(text: str, index: int, count: int) -> str:
 
 
 def marked(margin: float) -> str:
-    return f"Marked, at {margin:.1f}× the least that reads."
+    if margin >= _STRONG:
+        return "Marked, and the mark is strong."
+    return "Marked. It should last through posting, though heavy edits may remove it."
 
 
 def _log(notice: Notice) -> None:

@@ -142,7 +142,9 @@ class _Saver:
         whose = f"“{mark.message}”" if mark.message else "no message"
         say(
             Notice(
-                "ok", f"{marked(file.margin)} Saved {path.name}, with the key '{mark.key.name}' and {whose}."
+                "ok",
+                f"{marked(file.margin)} Saved {path.name}, with the key '{mark.key.name}' and {whose}.",
+                file.margin,
             )
         )
         return ui.SavedResult(path.name, subfolder, io.FolderType.output)
@@ -164,7 +166,7 @@ def _check_prefix(prefix: str) -> str:
 
 
 def _numbering(say: Say, index: int, count: int) -> Say:
-    return lambda notice: say(Notice(notice.level, numbered(notice.text, index, count)))
+    return lambda notice: say(replace(notice, text=numbered(notice.text, index, count)))
 
 
 def _bytes(pixels: Tensor) -> Tensor:

@@ -8,6 +8,7 @@ import folder_paths
 
 from ..grow_core import GrowError, Key, KeyStore, Mark, make_mark
 from ..grow_core.format.payload import normalise, to_word
+from ..grow_core.store.backup_state import STATE_FILE
 from ..grow_core.store.keystore import DEFAULT_NAME, key_name
 from ..grow_core.store.leaks import REMOVED, holds_secret, refuse_secret, secrets_in
 from ..grow_core.store.ledger import LEDGER_FILE
@@ -100,8 +101,9 @@ def key_version(name: str | None) -> str:
 
 
 def ledgers_version() -> str:
-    """For the host's cache: changes when any ledger does."""
-    ledgers = {path: path.stat() for path in key_store().root.glob(f"*/{LEDGER_FILE}")}
+    """For the host's cache: changes when any ledger does, or an import or a deletion changes a record."""
+    paths = [path for name in (LEDGER_FILE, STATE_FILE) for path in key_store().root.glob(f"*/{name}")]
+    ledgers = {path: path.stat() for path in paths}
     return str(hash(frozenset((path, stat.st_size, stat.st_mtime_ns) for path, stat in ledgers.items())))
 
 

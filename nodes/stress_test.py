@@ -103,6 +103,7 @@ class GROWStressTest(io.ComfyNode):
                 reports.append(json.dumps([trial.report() for trial in trials], ensure_ascii=False))
                 level, text = _outcome(trials, comparison)
                 status.say(Notice(level, numbered(text, index, len(pictures))))
+                status.show(pixels, alpha)
             return io.NodeOutput(torch.stack(sheets), reports, ui=status.ui)
 
 

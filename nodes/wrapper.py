@@ -15,7 +15,7 @@ from ..grow_core import GrowError
 from ..grow_core.embed.latent.finish import Finisher, Outcome
 from ..grow_core.embed.latent.guidance import Guide, Settings
 from ..grow_core.embed.latent.preflight import check_latent, inherits, shortfall
-from .notices import OFF, Notice, Say, marked, numbered
+from .notices import OFF, Notice, Say, Severity, marked, numbered
 from .store import KeyChoice
 
 _CHECKS, _PREVIEW = "grow/checks", "grow/preview"  # in the options, shared by the patches of one run
@@ -146,7 +146,8 @@ class Guidance:
         """Says how each picture ended. By now an error would lose a render."""
         for index, outcome in enumerate(outcomes or self.finisher.check(latent, self.key.mark(self.say))):
             text = self._not_marked(outcome) if outcome.problem else _marked(outcome)
-            self.say(Notice("warning" if outcome.problem else "ok", numbered(text, index, len(latent))))
+            level: Severity = "warning" if outcome.problem else "ok"
+            self.say(Notice(level, numbered(text, index, len(latent)), outcome.margin))
 
     def _not_marked(self, outcome: Outcome) -> str:
         if not self.settings.hold:

@@ -2,7 +2,6 @@
 
 import pytest
 
-from harness.browser import chromium
 from harness.in_process import Host
 from harness.server import Server
 
@@ -11,8 +10,8 @@ from harness.server import Server
 def pytest_collection_modifyitems(items):
     """Mark tests by their fixtures, so that `-m "not server and not host"` selects the quick ones."""
     for item in items:
-        for name in {"host", "server"} & set(item.fixturenames):
-            item.add_marker(name)
+        for name in {"host", "server", "own_server"} & set(item.fixturenames):
+            item.add_marker(name.removeprefix("own_"))
 
 
 @pytest.fixture(scope="session")
@@ -24,10 +23,3 @@ def server(tmp_path_factory):
 @pytest.fixture(scope="session")
 def host(tmp_path_factory):
     return Host(tmp_path_factory.mktemp("host"))
-
-
-@pytest.fixture(scope="module")
-def browser():
-    """Not kept for the session: while Playwright runs, its event loop makes `asyncio.run` fail."""
-    with chromium() as running:
-        yield running

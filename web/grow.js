@@ -1,42 +1,34 @@
-// The editor's entry point: gives each GROW node its panel.
+// The editor's entry point: gives each GROW node its panel, and adds the sidebar.
 
 import { api } from "../../scripts/api.js";
 import { app } from "../../scripts/app.js";
-import { readingCards, statusLines } from "./cards.js";
-import { addKeyPanel, refreshKeyPanels } from "./key_panel.js";
-import { allNodes, element, toast } from "./panel.js";
-import { addResults, followRuns, restoreResults } from "./results.js";
+import { settleBeforeMarking } from "./before_marking.js";
+import { addKeyPanel, addKeyState } from "./key_panel.js";
+import { refreshKeys } from "./keys.js";
+import { readingCards, statusCards } from "./node_cards.js";
+import { showNotices } from "./notices.js";
+import { followMessage } from "./ownership.js";
+import { addPanel, box, element, keepWheel, widgetNamed } from "./panel.js";
+import { foldExpertInputs, makeFindable } from "./plain.js";
+import { addResults, followRuns, showResults } from "./results.js";
+import { addSidebar } from "./sidebar.js";
 import { connectVaes, followVaes, noteOldNodes, wantVae } from "./vae.js";
 
-const addStatus = (node) => addResults(node, "grow_status", statusLines);
-
-function addGuidance(node) {
-  addStatus(node);
-  wantVae(node);
+function furnish(node) {
+  const type = node.comfyClass;
+  foldExpertInputs(node);
+  const panel = addPanel(node);
+  if (widgetNamed(node, "message")) {
+    followMessage(node);
+    settleBeforeMarking(node);
+    if (type === "GROWKey") return addKeyPanel(node, panel);
+    panel.append(...addKeyState(node));
+  }
+  if (type === "GROWGuidedKSampler" || type === "GROWModelPatch") wantVae(node);
+  addResults(node, panel.appendChild(box("grow-list")), type === "GROWExtract" ? readingCards : statusCards);
 }
 
-const PANELS = {
-  GROWKey: addKeyPanel,
-  GROWGuidedKSampler: addGuidance,
-  GROWModelPatch: addGuidance,
-  GROWMarkImage: addStatus,
-  GROWStressTest: addStatus,
-  GROWExtract: (node) => addResults(node, "grow_readings", readingCards),
-};
-
-/** Each text once a run, since a tiled upscaler repeats it for every tile. A patch keeps its own in view. */
-function showNotices() {
-  let said = [];
-  api.addEventListener("execution_start", () => (said = []));
-  api.addEventListener("grow.notice", ({ detail }) => {
-    if (said.some(({ text }) => text === detail.text)) return;
-    said.push(detail);
-    const id = detail.patch?.split(":").at(-1);
-    const patch = allNodes().find((node) => node.comfyClass === "GROWModelPatch" && `${node.id}` === id);
-    patch?.onExecuted({ grow_status: said.filter((each) => each.patch === detail.patch) });
-    if (!patch || detail.level !== "ok") toast(detail.level, detail.text);
-  });
-}
+const refresh = () => refreshKeys().catch(console.warn);
 
 app.registerExtension({
   name: "GROW",
@@ -44,21 +36,26 @@ app.registerExtension({
   setup() {
     const href = new URL("grow.css", import.meta.url).href;
     document.head.append(element("link", { rel: "stylesheet", href }));
+    addSidebar();
     followRuns();
-    showNotices();
     followVaes();
-    // Any run may have made the default key.
-    for (const end of ["success", "error", "interrupted"]) {
-      api.addEventListener(`execution_${end}`, refreshKeyPanels);
-    }
+    showNotices();
+    keepWheel();
+    refresh();
+    // Any run may have made the default key, or added to a key's history.
+    for (const end of ["success", "error", "interrupted"]) api.addEventListener(`execution_${end}`, refresh);
   },
 
   nodeCreated(node) {
-    PANELS[node.comfyClass]?.(node);
+    if (node.comfyClass?.startsWith("GROW")) furnish(node);
+  },
+
+  afterConfigureGraph() {
+    connectVaes();
+    showResults();
   },
 
   beforeConfigureGraph: noteOldNodes,
-  afterConfigureGraph: connectVaes,
-  onNodeOutputsUpdated: restoreResults,
-  refreshComboInNodes: refreshKeyPanels,
+  beforeRegisterVueAppNodeDefs: makeFindable,
+  refreshComboInNodes: refresh,
 });

@@ -14,10 +14,30 @@ export function element(tag, properties, ...children) {
 
 export const box = (className, ...children) => element("div", { className }, ...children);
 
+export const strong = (text) => element("strong", {}, text);
+
+export const actions = (...children) => box("grow-actions", ...children);
+
+export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+
+/** Off while `act` is under way. What that throws becomes a toast. */
+export function button(text, act, className = "") {
+  const made = element("button", { type: "button", className }, text);
+  made.onclick = async () => {
+    made.disabled = true;
+    try {
+      await act();
+    } catch (error) {
+      report(error);
+    }
+    made.disabled = false;
+  };
+  return made;
+}
+
 /** Add a last widget that is as tall as its content, and is saved nowhere. */
 export function addPanel(node) {
   const content = box("grow-panel");
-  content.dataset.captureWheel = "true"; // or the Vue renderer zooms instead of scrolling
   let height = 0;
   const widget = node.addDOMWidget("grow_panel", "grow_panel", box("grow-frame", content), {
     serialize: false,
@@ -34,13 +54,22 @@ export function addPanel(node) {
     makeRoom(node);
   }).observe(content);
 
-  return { widget, fill: (...children) => content.replaceChildren(...children) };
+  return content;
 }
 
 function makeRoom(node) {
   const needed = node.computeSize()[1];
   if (needed > node.size[1]) node.setSize([node.size[0], needed]);
   node.setDirtyCanvas(true, true);
+}
+
+/** The Vue renderer takes the wheel on its way down to a node, so only a listener above it can keep it. */
+export function keepWheel() {
+  const keep = (event) => {
+    const panel = event.target.closest?.(".grow-panel");
+    if (panel?.scrollHeight > panel?.clientHeight && !event.ctrlKey && !event.metaKey) event.stopPropagation();
+  };
+  window.addEventListener("wheel", keep, { capture: true, passive: true });
 }
 
 /** Run `after` whenever the host calls this one object's `method`. */
@@ -55,14 +84,30 @@ export function follow(object, method, after) {
 
 export const widgetNamed = (node, name) => node?.widgets?.find((widget) => widget.name === name);
 
+export const isLinked = (node, name) => node.inputs.find((input) => input.name === name)?.link != null;
+
+/** The node that is wired to this input, if any. */
+export const sourceOf = (node, name) => node.graph && isLinked(node, name) && node.getInputNode(node.findInputSlot(name));
+
+/** As a step that can be undone. */
+export function setWidget(widget, value) {
+  app.canvas.emitBeforeChange();
+  widget.value = value;
+  widget.callback?.(value);
+  app.canvas.emitAfterChange();
+  app.canvas.setDirty(true);
+}
+
 /** The nodes of the open workflow, with those inside its subgraphs. */
 export function allNodes() {
   const root = app.rootGraph;
   return [root, ...root.subgraphs.values()].flatMap((graph) => graph.nodes);
 }
 
-/** Only good news goes away by itself: the rest asks for something, such as a backup. */
+/** Each goes by itself, since toasts cover Run. What must stay in view belongs on a panel. */
 export function toast(level, detail) {
-  const life = level === "ok" ? 6000 : undefined;
+  const life = 4000 + 40 * detail.length;
   app.extensionManager.toast.add({ severity: SEVERITIES[level], summary: "GROW", detail, life });
 }
+
+export const report = (error) => toast("error", error.message);

@@ -1,99 +1,93 @@
-// Keeps a node's panel true to its last run: back after a tab switch, gone once it could mislead.
+// Shows each result on its node for as long as the open workflow is the one that it speaks of.
+// The host hands a result to whichever node has that id now, so its own stores are not used.
 
 import { api } from "../../scripts/api.js";
 import { app } from "../../scripts/app.js";
-import { addPanel, allNodes, follow, widgetNamed } from "./panel.js";
+import { allNodes, follow } from "./panel.js";
+import { ask } from "./server.js";
+import { factsOf, filesOf, graphOf, subjectOf, takesFile } from "./subject.js";
 
-const panels = new WeakMap(); // by node
+const KEPT = 200; // results, for other tabs and for undo
 
-class Results {
-  output = undefined; // what the node last sent, with the `grow_subject` that it speaks of
-  queuedSubject = undefined;
-  queueing = false; // from Run until the host knows the run's id
-  awaited = false; // a run has started and not yet reached this node
-  watched = new WeakSet();
+const views = new WeakMap(); // by node
+const watched = new WeakSet();
+let results = []; // newest first
+let latestRun;
 
-  constructor(node, field, render) {
-    Object.assign(this, { node, field, render, panel: addPanel(node) });
-    this.panel.widget.beforeQueued = () => {
-      Object.assign(this, { queueing: true, queuedSubject: subjectOf(node) });
-    };
-    this.panel.widget.afterQueued = () => (this.queueing = false);
-    this.show();
-  }
-
-  /** The key of this node's output in the host's stores. */
-  get locator() {
-    const { graph, id } = this.node;
-    return graph.isRootGraph ? `${id}` : `${graph.id}:${id}`;
-  }
-
-  receive(output) {
-    if (!output?.[this.field]) return;
-    output.grow_subject = this.queuedSubject;
-    this.awaited = false;
-    this.keep(output);
-  }
-
-  /** The host restores a tab from these stores, but can miss an output, and never drops a stale one. */
-  keep(output) {
-    const tab = app.extensionManager.workflow.activeWorkflow.changeTracker;
-    for (const outputs of [app.nodeOutputs, (tab.nodeOutputs ??= {})]) outputs[this.locator] = output;
-    this.show(output);
-  }
-
-  show(output = this.output) {
-    this.output = output;
-    const items = (output && this.isCurrent(output) && output[this.field]) || [];
-    const drawn = JSON.stringify(items);
-    if (drawn !== this.drawn) this.panel.fill(...this.render(items)); // or it would lose its scroll position
-    this.drawn = drawn;
-  }
-
-  isCurrent(output) {
-    for (const widget of subjectWidgets(this.node)) {
-      // A dropped file changes its widget, but is no change of the graph to the host.
-      if (!this.watched.has(widget)) follow(widget, "callback", () => this.node.graph && this.show());
-      this.watched.add(widget);
-    }
-    output.grow_subject ??= subjectOf(this.node);
-    return output.grow_subject === subjectOf(this.node);
-  }
-}
-
-/** `render` turns the list that the node sends as `field` into elements. */
-export function addResults(node, field, render) {
-  const results = new Results(node, field, render);
-  panels.set(node, results);
-  follow(node, "onExecuted", (output) => results.receive(output));
-}
-
-export function restoreResults(outputs) {
-  for (const results of allResults()) results.show(outputs[results.locator]);
+/** `render` turns `{ output, files, isFile }`, or nothing, into the elements of `part`. */
+export function addResults(node, part, render) {
+  views.set(node, { part, render });
+  part.replaceChildren(...render());
 }
 
 export function followRuns() {
-  const on = (event, act) =>
-    api.addEventListener(event, ({ detail }) => allResults().forEach((results) => act(results, detail)));
-  on("execution_start", (results) => (results.awaited = true));
-  on("execution_error", (results) => results.awaited && results.keep({}));
-  on("graphChanged", (results) => results.show());
-  // A read can finish before the reply to Run arrives, and the host then drops its result.
-  on("executed", (results, { node, output }) => {
-    if (results.queueing && node === results.locator) results.receive(output);
+  const on = (event, act) => api.addEventListener(event, ({ detail }) => act(detail));
+  on("executed", ({ prompt_id, node, output }) => {
+    if (output?.grow_status || output?.grow_readings) receive(prompt_id, node, output);
   });
+  on("execution_cached", ({ prompt_id, nodes }) => results.length && takeBack(prompt_id, nodes));
+  on("graphChanged", showResults);
+  // These change what a node holds, and the host may not call that a change of the graph.
+  for (const event of ["pointerup", "keyup"]) {
+    window.addEventListener(event, () => setTimeout(showResults), { capture: true });
+  }
 }
 
-const allResults = () => allNodes().flatMap((node) => panels.get(node) ?? []);
-
-const sourceOf = (node, input) => node.getInputNode(node.findInputSlot(input));
-
-function subjectWidgets(node) {
-  const file = widgetNamed(sourceOf(node, "image"), "image");
-  return [file, widgetNamed(sourceOf(node, "key"), "key_name")].filter(Boolean);
+export async function receive(promptId, id, output) {
+  const run = await runOf(promptId);
+  if (!run?.prompt[id]) return;
+  const subject = subjectOf(run, id);
+  const source = { files: filesOf(run, id), isFile: takesFile(run, id) };
+  const result = { id, promptId, graph: graphOf(run.workflow, id), subject, output, ...source };
+  const same = (other) => other.id === id && `${other.subject}` === `${subject}`;
+  results = [result, ...results.filter((other) => !same(other))].slice(0, KEPT);
+  showResults();
 }
 
-/** The picture and the key that a result speaks of, as far as the nodes next to it say. */
-function subjectOf(node) {
-  return JSON.stringify([sourceOf(node, "image")?.id, ...subjectWidgets(node).map(({ value }) => value)]);
+/** What a run will work out again is void from its start, whether it ends, fails or is cancelled. */
+async function takeBack(promptId, cached) {
+  const run = await runOf(promptId);
+  if (!run) return;
+  const facts = factsOf(run.workflow);
+  const stands = (result) => result.promptId === promptId || cached.includes(result.id);
+  results = results.filter((result) => stands(result) || !holds(result, facts));
+  showResults();
+}
+
+/** For when a name may stand for another key, or a key for other pictures. */
+export function forgetResults() {
+  results = [];
+  showResults();
+}
+
+/** Nothing for a run that no editor queued. */
+function runOf(id) {
+  if (latestRun?.id !== id) latestRun = { id, asked: ask("run/describe", { id }).catch(() => null) };
+  return latestRun.asked.then((run) => (run?.workflow?.nodes ? run : null));
+}
+
+const holds = (result, facts) => result.subject.every((fact) => facts.has(fact));
+
+export function showResults() {
+  const nodes = allNodes().filter((node) => views.has(node));
+  if (app.configuringGraph || !nodes.length) return;
+  const candidates = nodes.map((node) => results.filter((result) => isOf(result, node)));
+  const facts = candidates.flat().length && factsOf(app.rootGraph.serialize());
+  nodes.forEach((node, index) => {
+    const [view, result] = [views.get(node), candidates[index].find((each) => holds(each, facts))];
+    if (result !== view.shown) view.part.replaceChildren(...view.render(result)); // or it would lose its scroll
+    view.shown = result;
+  });
+  if (facts) watchFiles();
+}
+
+const isOf = ({ id, graph }, node) =>
+  id.split(":").at(-1) === `${node.id}` && graph === (node.graph.isRootGraph ? "" : node.graph.id);
+
+/** A dropped or pasted file changes its loader's widget once the upload ends, and nothing else tells of it. */
+function watchFiles() {
+  for (const widget of allNodes().flatMap((node) => node.widgets ?? [])) {
+    if (widget.type === "combo" && !watched.has(widget)) follow(widget, "callback", () => setTimeout(showResults));
+    watched.add(widget);
+  }
 }

@@ -18,7 +18,7 @@ from .copies import PAGES, checked_alpha, flattened
 
 def read_any(
     pixels: Tensor,
-    key: Key,
+    key: Key | Sequence[Key],
     vae: Vae | None = None,
     blind: bool = False,
     device: torch.device | None = None,

@@ -1,6 +1,9 @@
 """The stand-ins as nodes."""
 
+import time
+
 import torch
+from comfy.model_management import throw_exception_if_processing_interrupted
 from comfy_api.latest import ComfyExtension, io
 
 from .model import stand_in_model
@@ -94,6 +97,28 @@ class AlwaysFails(io.ComfyNode):
         raise RuntimeError("This node always fails.")
 
 
+class Waits(io.ComfyNode):
+    """Holds the queue up until it is cancelled."""
+
+    @classmethod
+    def define_schema(cls):
+        return io.Schema("Waits", inputs=[], is_output_node=True)
+
+    @classmethod
+    def execute(cls):
+        while True:
+            throw_exception_if_processing_interrupted()
+            time.sleep(0.02)
+
+
 class StandIns(ComfyExtension):
     async def get_node_list(self):
-        return [StandInModel, StandInCheckpoint, StandInVAE, Taef2Loader, StandInConditioning, AlwaysFails]
+        return [
+            StandInModel,
+            StandInCheckpoint,
+            StandInVAE,
+            Taef2Loader,
+            StandInConditioning,
+            AlwaysFails,
+            Waits,
+        ]

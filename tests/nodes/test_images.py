@@ -156,7 +156,7 @@ def test_require_asks_for_the_keys_message_if_it_has_one(host, key, image, refus
 
 
 def test_a_missing_key_loses_no_picture(host, no_keys, image, refused, rescued):
-    with refused("default"):
+    with refused("no key"):
         host.call("GROWExtract", image=image, key=host.call("GROWKey"), require=True)
     assert torch.equal(rescued()[0], image)
 

@@ -24,7 +24,7 @@ def test_reading_and_patching_write_no_ledger(host, keys, studio):
 def test_the_first_mark_makes_the_default_key_and_says_so_once(host, no_keys):
     studio = Studio(host)
     studio.guided()
-    assert f"copying the folder {no_keys.root / 'default'}" in said(studio.status, "warning")
+    assert f"copy of the folder {no_keys.root / 'default'}" in said(studio.status, "warning")
     studio.guided()
     assert "Made your key" not in said(studio.status, "warning")
 
@@ -63,7 +63,7 @@ def test_bad_widgets_are_refused(host, keys, refused, inputs, reason):
 def test_a_damaged_default_key_is_an_error_and_is_not_replaced(host, keys, refused):
     (file,) = (keys.root / "default").iterdir()
     file.write_text("torn")
-    with refused("Restore it from your backup"):
+    with refused("Import its backup"):
         host.call("GROWKey")
     assert file.read_text() == "torn"
 

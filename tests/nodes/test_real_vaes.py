@@ -1,7 +1,5 @@
 """Sampled marks, read through real autoencoders."""
 
-import re
-
 import pytest
 import torch
 
@@ -36,7 +34,7 @@ def test_the_mark_reads_once_posted_and_its_margin_is_the_readers(host, keys, fa
     image = studio.saved(studio.guided())
     assert read(host, posted(image), studio.key) == [MESSAGE]
     (reading,) = host.execute("GROWExtract", image=image, key=studio.key).ui["grow_readings"]
-    shown = float(re.search(r"([\d.]+)×", said(studio.status, "ok"))[1])
+    shown = studio.status[-1]["margin"]
     assert shown == pytest.approx(reading["matches"][0]["correlation"] * 16 / 7, rel=0.1)
     assert "estimate" not in said(studio.status, "ok")
 

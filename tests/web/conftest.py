@@ -3,20 +3,31 @@ import shutil
 import pytest
 from playwright.sync_api import expect
 
+from harness.browser import chromium
 from harness.server import Server
 from tests.web.editor import PATIENCE, Editor
 
 expect.set_options(timeout=PATIENCE / 4)
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def own_server(tmp_path_factory):
-    """Apart from the session's, since these tests change its settings and delete its keys."""
-    with Server(tmp_path_factory.mktemp("editor")) as running:
+    """Apart from the session's, since these tests change its settings and delete its keys.
+
+    The host's own check of origins is off, so that ours stands alone.
+    """
+    with Server(tmp_path_factory.mktemp("editor"), "--enable-cors-header") as running:
         yield running
 
 
-@pytest.fixture(scope="module", params=["canvas", "vue"])
+@pytest.fixture(scope="package")
+def browser():
+    """Not kept for the session: while Playwright runs, its event loop makes `asyncio.run` fail."""
+    with chromium() as running:
+        yield running
+
+
+@pytest.fixture(scope="package", params=["canvas", "vue"])
 def open_editor(request, browser, own_server):
     """One page for each renderer, since the front end is slow to start."""
     editor = Editor(browser, own_server, vue=request.param == "vue")
@@ -28,6 +39,8 @@ def open_editor(request, browser, own_server):
 def editor(open_editor):
     """As a new user has it: with no key."""
     shutil.rmtree(open_editor.keys.root, ignore_errors=True)
+    open_editor.forget()
     yield open_editor
     open_editor.dismiss()
-    assert open_editor.errors == []
+    errors, open_editor.errors = open_editor.errors, []
+    assert errors == []

@@ -1,14 +1,84 @@
 """The real front end in a browser, driven as a user would where that is the point."""
 
 import base64
+import io
 import re
+import time
+from contextlib import contextmanager
+from functools import cache
+from mimetypes import guess_type
 from urllib.parse import quote
 
-from grow_core import KeyStore
+import skimage.data
+from PIL import Image
+
+from grow_core import KeyStore, Mark, Origin, make_mark, mark_picture, record_picture
+from grow_core.signal.pixels import to_image, to_pixels
+from harness.graph import Graph
 from harness.layout import PACK_NAME
 
 PATIENCE = 120_000  # milliseconds; nothing here is a test of speed
+CHECK, MARK, STRESS = (
+    "Check a picture for your watermark",
+    "Watermark an existing picture",
+    "Stress test your watermark",
+)
+GENERATE, FLUX = "Watermark while generating", "Watermark Flux with the model patch"
+COFFEE = Image.fromarray(skimage.data.coffee())
+_DROP = """(target, files, at = {}) => {
+    const dataTransfer = new DataTransfer();
+    for (const [name, type, data] of files) {
+        const bytes = Uint8Array.from(atob(data), (letter) => letter.charCodeAt(0));
+        dataTransfer.items.add(new File([bytes], name, { type }));
+    }
+    const pasting = new ClipboardEvent("paste", { clipboardData: dataTransfer, bubbles: true });
+    if (at.paste) return target.dispatchEvent(pasting);
+    for (const kind of ["dragenter", "dragover", "drop"]) {
+        target.dispatchEvent(new DragEvent(kind, { ...at, bubbles: true, cancelable: true, dataTransfer }));
+    }
+}"""
 _NODE = "const node = app.rootGraph.nodes.find((each) => each.type === type || each.title === type);"
+
+
+def encoded(picture, kind="JPEG", **options):
+    file = io.BytesIO()
+    picture.save(file, kind, quality=90, **options)
+    return file.getvalue()
+
+
+@cache
+def _marked(word, secret, message):
+    return mark_picture(to_pixels(COFFEE), Mark(secret, message, word), strength=1.5).pixels
+
+
+def marked(key, message, recorded=True):
+    """The coffee cup. A test's key is one of a few, so each is marked only once."""
+    mark = make_mark(key, message)
+    pixels = _marked(mark.word, key, message)
+    if recorded:
+        record_picture(pixels, mark, Origin(name="coffee.png"))
+    return to_image(pixels)
+
+
+@contextmanager
+def busy(server):
+    """Holds the queue up."""
+    graph = Graph()
+    graph.add("Waits")
+    prompt_id = server.queue(graph)
+    while not server.get("/queue").json()["queue_running"]:
+        time.sleep(0.02)
+    try:
+        yield
+    finally:
+        server.post("/interrupt", json={"prompt_id": prompt_id})
+        server.wait(prompt_id)
+
+
+def _sent(files):
+    return [
+        [name, guess_type(name)[0] or "", base64.b64encode(data).decode()] for name, data in files.items()
+    ]
 
 
 class Editor:
@@ -35,8 +105,22 @@ class Editor:
         self.page.wait_for_function("window.app?.extensionManager?.workflow.activeWorkflow")
 
     def _note(self, error):
-        if PACK_NAME in (error.stack or ""):
+        if PACK_NAME in (error.stack or "") and "GROW ran nothing" not in error.message:
             self.errors.append(error.stack)
+
+    def own_key(self, name="default"):
+        return self.keys.add(name, name.encode().ljust(32))
+
+    def forget(self):
+        """What the pack keeps in the browser."""
+        script = """async (pack) => {
+            for (const store of [localStorage, sessionStorage]) {
+                for (const name of Object.keys(store)) if (name.startsWith("GROW")) store.removeItem(name);
+            }
+            (await import(`/extensions/${pack}/results.js`)).forgetResults();
+            app.extensionManager.sidebarTab.activeSidebarTabId = null;
+        }"""
+        self.page.evaluate(script, PACK_NAME)
 
     def template(self, name):
         return self.server.get(f"/api/workflow_templates/{PACK_NAME}/{quote(name)}.json").json()
@@ -48,7 +132,7 @@ class Editor:
         """Open a workflow in a tab of its own."""
         self.page.evaluate("([data, name]) => app.loadGraphData(data, true, true, name)", [workflow, name])
         self.settle()
-        self.shown(".grow-actions").wait_for()
+        self.shown(".grow-panel .grow-actions").first.wait_for()
 
     def settle(self):
         """Wait until the nodes are laid out and drawn: before that, a dropped file would miss them."""
@@ -83,36 +167,63 @@ class Editor:
         }"""
         self.on_node(node, script, values)
 
+    def drop_files(self, node, files, offset=(100, 200)):
+        """Drop files at this offset from a node's corner."""
+        script = f"""
+            const place = value.offset.map((step, axis) => node.pos[axis] + step);
+            const [x, y] = app.canvas.ds.convertOffsetToCanvas(place);
+            const corner = app.canvas.canvas.getBoundingClientRect();
+            const at = {{ clientX: corner.x + x, clientY: corner.y + y }};
+            ({_DROP})(document.elementFromPoint(at.clientX, at.clientY), value.files, at);"""
+        self.on_node(node, script, {"files": _sent(files), "offset": offset})
+
+    def drop_on_sidebar(self, files, paste=False):
+        script = f"(target, [files, paste]) => ({_DROP})(target, files, {{ paste }})"
+        self.page.locator("body" if paste else ".grow-sidebar").evaluate(script, [_sent(files), paste])
+
     def drop(self, node, name, data):
         """Drop a file on a node, and wait until the node has taken it."""
-        script = """
-            const [x, y] = app.canvas.ds.convertOffsetToCanvas([node.pos[0] + 100, node.pos[1] + 200]);
-            const corner = app.canvas.canvas.getBoundingClientRect();
-            const dataTransfer = new DataTransfer();
-            const bytes = Uint8Array.from(atob(value.data), (letter) => letter.charCodeAt(0));
-            dataTransfer.items.add(new File([bytes], value.name, { type: "image/jpeg" }));
-            const at = { clientX: corner.x + x, clientY: corner.y + y, bubbles: true, cancelable: true };
-            const target = document.elementFromPoint(at.clientX, at.clientY);
-            for (const kind of ["dragenter", "dragover", "drop"]) {
-                target.dispatchEvent(new DragEvent(kind, { ...at, dataTransfer }));
-            }"""
         with self.page.expect_response("**/upload/image") as upload:
-            self.on_node(node, script, {"name": name, "data": base64.b64encode(data).decode()})
+            self.drop_files(node, {name: data})
         taken = f"([type, name]) => {{ {_NODE} return node.widgets[0].value === name }}"
         self.page.wait_for_function(taken, arg=[node, upload.value.json()["name"]])
 
-    def run(self):
-        """Press Run, and return how the server says it ended."""
+    def press_run(self):
+        self.page.get_by_test_id("queue-button").get_by_text("Run").click()
+
+    def queue(self, *answers):
+        """Press Run, and these buttons of the dialogs that follow. Returns the run's id."""
         with self.page.expect_response(
-            lambda reply: reply.request.post_data and "/prompt" in reply.url
+            lambda reply: reply.request.method == "POST" and reply.url.endswith("/prompt")
         ) as sent:
-            self.page.get_by_test_id("queue-button").get_by_text("Run").click()
+            self.press_run()
+            for answer in answers:
+                self.answer(answer)
         assert sent.value.ok, sent.value.text()
-        return self.server.wait(sent.value.json()["prompt_id"])
+        return sent.value.json()["prompt_id"]
+
+    def run(self, *answers):
+        """Returns how the server says it ended."""
+        return self.server.wait(self.queue(*answers))
+
+    def answer(self, text):
+        self.page.locator(".grow-dialog").get_by_role("button", name=text).click()
+
+    def sidebar(self, tab):
+        if not self.shown(".grow-sidebar").count():
+            self.page.locator(".grow-icon").click()
+        self.page.locator(".grow-sidebar").get_by_role("tab", name=tab).click()
+        return self.page.locator(".grow-sidebar")
+
+    def download(self, button):
+        """The name and bytes of the file that this button saves."""
+        with self.page.expect_download() as download:
+            button.click()
+        return download.value.suggested_filename, download.value.path().read_bytes()
 
     def type_message(self, text):
         """Into GROW Key's box, which each renderer labels in its own way."""
-        box = "textarea[placeholder^='Your name'], .lg-node:has(.grow-actions) textarea"
+        box = "textarea[placeholder^='Your name'], .lg-node:has(select[aria-label='Pick a key']) textarea"
         self.shown(box).fill(text)
 
     def switch_to(self, tab):

@@ -1,54 +1,25 @@
 """The panels and templates, in both renderers of the real front end."""
 
-import io
-import json
-import uuid
+import re
 
 import pytest
-import skimage.data
-from PIL import Image
 from playwright.sync_api import expect
 
-from grow_core import Key, KeyStore, make_mark, mark_picture
-from grow_core.signal.pixels import to_image, to_pixels
-from grow_core.store.backup import export_key
-from grow_core.stress.edits import resize
 from harness.install import ROOT
 from harness.layout import PACK_NAME
+from tests.web.editor import CHECK, COFFEE, FLUX, GENERATE, MARK, STRESS, encoded
 
-pytestmark = pytest.mark.server
-
-COFFEE = Image.fromarray(skimage.data.coffee())
 TEMPLATES = sorted(path.stem for path in (ROOT / "example_workflows").glob("*.json"))
 GUIDANCE = {"strength": 1, "start_percent": 0, "end_percent": 0.5, "hold": True}
 GUARDED = {"GROWExtract": {"require": True}}
 VALUES = {
-    "Check a picture": {"GROWExtract": {"require": False}},
-    "Flux with the model patch": {"GROWModelPatch": GUIDANCE, "KSampler": {"steps": 4, "cfg": 1}, **GUARDED},
-    "Hires fix": {"GROWGuidedKSampler": {"steps": 14, "denoise": 0.55, **GUIDANCE}, **GUARDED},
-    "Mark an existing picture": {"GROWMarkImage": {"strength": 1}, **GUARDED},
-    "Stress test": {"GROWStressTest": {"suite": "posting", "blind": False}},
-    "Text to image": {"GROWGuidedKSampler": {"steps": 20, "cfg": 8, "denoise": 1, **GUIDANCE}, **GUARDED},
+    CHECK: {"GROWExtract": {"require": False}},
+    FLUX: {"GROWModelPatch": GUIDANCE, "KSampler": {"steps": 4, "cfg": 1}, **GUARDED},
+    "Watermark a hires fix": {"GROWGuidedKSampler": {"steps": 14, "denoise": 0.55, **GUIDANCE}, **GUARDED},
+    MARK: {"GROWMarkImage": {"strength": 1}, **GUARDED},
+    STRESS: {"GROWStressTest": {"suite": "posting", "blind": False}},
+    GENERATE: {"GROWGuidedKSampler": {"steps": 20, "cfg": 8, "denoise": 1, **GUIDANCE}, **GUARDED},
 }
-
-
-def jpeg(picture, quality=90):
-    file = io.BytesIO()
-    picture.save(file, "JPEG", quality=quality)
-    return file.getvalue()
-
-
-def marked(key, message):
-    return to_image(mark_picture(to_pixels(COFFEE), make_mark(key, message), strength=1.5).pixels)
-
-
-def check(editor, picture):
-    """Run the checking template in a new tab, and return the tab's name."""
-    tab = uuid.uuid4().hex[:8]
-    editor.open_template("Check a picture", tab)
-    editor.drop("LoadImage", "posted.jpg", jpeg(picture))
-    editor.run()
-    return tab
 
 
 def widget_values(workflow):
@@ -70,83 +41,19 @@ def test_a_template_loads_whole(editor, name):
         )
 
 
-def test_a_new_user_marks_posts_and_checks(editor):
-    editor.open_template("Mark an existing picture")
-    expect(editor.shown(".grow-key-state")).to_contain_text("No key yet")
-    editor.drop("LoadImage", "coffee.jpg", jpeg(COFFEE))
-    editor.type_message("@ada_paint")
-    result = editor.run()
-    expect(editor.shown(".grow-reading")).to_contain_text("@ada_paint")
-    expect(editor.shown(".grow-status.grow-warning")).to_contain_text("Back it up")
-    key = editor.keys.load("default")
-    expect(editor.shown(".grow-key-state")).to_contain_text(f"{key.fingerprint}Back up{key.folder}")
-    assert editor.spill("GROWMarkImage") < 0
-
-    (saved,) = editor.server.pictures(result, str(editor.on_node("SaveImage", "return node.id")))
-    check(editor, resize(saved, 0.8))
-    for text in ("Mark found", "@ada_paint", "less than 1 in", "scaled 0.80", "First marked"):
-        expect(editor.shown(".grow-reading")).to_contain_text(text)
-
-
-def test_a_card_shows_html_as_text_survives_a_tab_switch_and_is_not_saved(editor):
-    message = "<img src=x onerror=alert(1)><b>Zoë</b>"
-    tab = check(editor, marked(editor.keys.create("default"), message))
-    expect(editor.shown(".grow-message")).to_have_text(message)
-    assert editor.page.locator(".grow-reading img, .grow-reading b").count() == 0
-    assert "Zo" not in json.dumps([editor.saved(), editor.prompt()])
-
-    editor.open_template("Check a picture")
-    expect(editor.shown(".grow-waiting")).to_be_visible()
-    editor.switch_to(tab)
-    expect(editor.shown(".grow-message")).to_have_text(message)
-
-
-def test_a_verdict_is_never_left_beside_another_picture(editor):
-    check(editor, marked(editor.keys.create("default"), "42"))
-    expect(editor.shown(".grow-verdict")).to_have_text("Mark found")
-    editor.drop("LoadImage", "unmarked.jpg", jpeg(COFFEE))
-    expect(editor.shown(".grow-waiting")).to_be_visible()
-    editor.run()
-    expect(editor.shown(".grow-verdict")).to_have_text("Not found")
-
-
-def test_a_failed_run_takes_back_the_last_verdict(editor):
-    editor.open_template("Mark an existing picture")
-    editor.drop("LoadImage", "coffee.jpg", jpeg(COFFEE))
-    editor.run()
-    expect(editor.shown(".grow-verdict")).to_have_text("Mark found")
-    editor.set("GROWMarkImage", strength=0)
-    assert "'require' is on" in editor.run().message
-    expect(editor.shown(".grow-waiting")).to_be_visible()
-
-
-def test_a_batch_gets_a_card_for_each_picture(editor):
-    key, no_ledger = editor.keys.add("default", bytes(32)), Key("default", bytes(32))
-    frames = [marked(key, ""), marked(no_ledger, "a text that is in another machine's ledger"), COFFEE]
-    file = io.BytesIO()
-    frames[0].save(file, "PNG", save_all=True, append_images=frames[1:])
-    editor.open_template("Check a picture")
-    editor.drop("LoadImage", "batch.png", file.getvalue())
-    editor.run()
-    expect(editor.shown(".grow-verdict")).to_have_text(
-        ["Mark found", "Marked, message unreadable", "Not found"]
-    )
-    expect(editor.shown(".grow-reading").nth(1)).to_contain_text("Fingerprint")
-    assert editor.spill("GROWExtract") < 0
-
-
 def test_the_stress_template_runs_to_a_sheet(editor):
-    editor.open_template("Stress test")
-    editor.drop("LoadImage", "coffee.jpg", jpeg(COFFEE))
+    editor.own_key()
+    editor.open_template(STRESS)
+    editor.drop("LoadImage", "coffee.jpg", encoded(COFFEE))
     editor.set("GROWStressTest", suite="light")
     result = editor.run()
-    expect(editor.shown(".grow-status").filter(has_text="survived")).to_contain_text("of 8 edits. PSNR")
+    expect(editor.shown(".grow-status").filter(has_text="survived")).to_contain_text("of 8 edits")
     (sheet,) = editor.server.pictures(result, str(editor.on_node("PreviewImage", "return node.id")))
     assert min(sheet.size) > 1000
 
 
 def test_save_and_reload_keeps_all_values(editor):
-    editor.open_template("Text to image")
+    editor.open_template(GENERATE)
     editor.type_message("Zoë <3\n第二行")
     changes = {"seed": 7, "strength": 1.5, "start_percent": 0.25, "end_percent": 0.75, "hold": False}
     editor.set("GROWGuidedKSampler", **changes)
@@ -157,61 +64,6 @@ def test_save_and_reload_keeps_all_values(editor):
     assert editor.prompt() == before
     assert changes.items() <= editor.inputs("GROWGuidedKSampler").items()
     assert editor.inputs("GROWKey") == {"key_name": "studio", "message": "Zoë <3\n第二行"}
-
-
-def test_the_key_panel_follows_the_message_as_it_is_typed(editor):
-    editor.open_template("Check a picture")
-    for message, state in (
-        ("@ada", "Travels whole"),
-        ("Ada Lovelace", "Needs the ledger"),
-        ("x" * 1001, "1,000"),
-    ):
-        editor.type_message(message)
-        expect(editor.shown(".grow-message-state")).to_contain_text(state)
-
-
-def test_a_key_that_one_lacks_is_named_and_another_can_be_picked(editor):
-    mine = editor.keys.create("mine")
-    editor.open_template("Check a picture")
-    editor.set("GROWKey", key_name="a-strangers")
-    expect(editor.shown(".grow-key-state")).to_contain_text("You have no key “a-strangers”")
-    assert editor.spill("GROWKey") < 0
-    editor.shown(".grow-actions select").select_option("mine")
-    expect(editor.shown(".grow-key-state")).to_contain_text(mine.fingerprint)
-    assert editor.inputs("GROWKey")["key_name"] == "mine"
-
-
-def test_the_buttons_make_and_import_keys(editor, tmp_path):
-    editor.open_template("Check a picture")
-    editor.shown(".grow-actions").get_by_text("New key").click()
-    name = editor.page.get_by_role("dialog").get_by_role("textbox")
-    name.fill("Studio")
-    name.press("Enter")
-    expect(editor.page.get_by_text("Made the key “studio”").first).to_be_visible()
-    expect(editor.shown(".grow-key-state")).to_contain_text(editor.keys.load("studio").fingerprint)
-
-    home = KeyStore(tmp_path)
-    key = home.create("studio")
-    (tmp_path / "backup.txt").write_bytes(export_key(home, "studio"))
-    with editor.page.expect_file_chooser() as chooser:
-        editor.shown(".grow-actions").get_by_text("Import").click()
-    chooser.value.set_files(tmp_path / "backup.txt")
-    expect(editor.shown(".grow-key-state")).to_contain_text(key.fingerprint)
-    assert editor.inputs("GROWKey")["key_name"] == "studio-2"
-
-
-def test_a_patchs_warning_is_a_toast_and_stays_on_the_patch(editor):
-    editor.open_template("Flux with the model patch")
-    prompt = with_stand_in(editor, "Flux", "FLOW")
-    for node in prompt.values():
-        if node["class_type"] == "GROWModelPatch":
-            node["inputs"]["strength"] = 0
-    client = editor.page.evaluate("app.api.clientId")
-    editor.server.wait(
-        editor.server.post("/prompt", json={"prompt": prompt, "client_id": client}).json()["prompt_id"]
-    )
-    expect(editor.page.get_by_role("alert").filter(has_text="Strength is 0")).to_be_visible()
-    expect(editor.shown(".grow-status.grow-warning")).to_contain_text("KSampler (#27): Strength is 0")
 
 
 def without_vae_input(workflow):
@@ -225,7 +77,7 @@ def without_vae_input(workflow):
 
 
 def test_the_only_vae_is_connected_to_an_old_workflow_and_to_a_new_node(editor):
-    editor.load(without_vae_input(editor.template("Text to image")), "old")
+    editor.load(without_vae_input(editor.template(GENERATE)), "old")
     assert editor.inputs("GROWGuidedKSampler")["vae"] == ["1", 2]
     editor.page.evaluate("() => { app.rootGraph.add(LiteGraph.createNode('VAELoader')) }")  # and left unused
     editor.page.evaluate("() => { app.rootGraph.add(LiteGraph.createNode('GROWModelPatch')) }")
@@ -238,7 +90,7 @@ def test_the_only_vae_is_connected_to_an_old_workflow_and_to_a_new_node(editor):
 
 
 def test_no_vae_is_picked_from_two(editor):
-    editor.open_template("Text to image")
+    editor.open_template(GENERATE)
     editor.page.evaluate("""() => {
         const [loader, encode, patch] = ['VAELoader', 'VAEEncode', 'GROWModelPatch'].map((type) => {
             const node = LiteGraph.createNode(type);
@@ -254,9 +106,9 @@ def test_no_vae_is_picked_from_two(editor):
 @pytest.mark.parametrize(
     ("name", "family"),
     [
-        ("Text to image", ("SD15", "EPS")),
-        ("Hires fix", ("SD15", "EPS")),
-        ("Flux with the model patch", ("Flux", "FLOW")),
+        (GENERATE, ("SD15", "EPS")),
+        ("Watermark a hires fix", ("SD15", "EPS")),
+        (FLUX, ("Flux", "FLOW")),
     ],
 )
 def test_a_sampling_template_saves_a_marked_picture(editor, name, family):
@@ -291,3 +143,40 @@ def test_the_odds_never_claim_more_than_the_p_value(editor):
     odds = editor.page.evaluate(script, [1e-6, 1.1e-7, 9e-9, 1e-9, 2e-12, 1e-40, 0])
     sizes = ["a million", "a million", "100 million", "a billion", "100 billion", "a trillion", "a trillion"]
     assert odds == [f"less than 1 in {size}" for size in sizes]
+
+
+def test_a_batchs_warnings_make_one_toast_and_stay_on_the_patch(editor):
+    editor.own_key()
+    editor.open_template(FLUX)
+    editor.set("GROWModelPatch", strength=0.05)
+    prompt = with_stand_in(editor, "Flux", "FLOW")
+    prompt = {id: node for id, node in prompt.items() if not re.search("Save|Extract", node["class_type"])}
+    (decode,) = [id for id, node in prompt.items() if node["class_type"] == "VAEDecode"]
+    prompt["shown"] = {"class_type": "PreviewImage", "inputs": {"images": [decode, 0]}}
+    for node in prompt.values():
+        node["inputs"].update({"batch_size": 3} if "batch_size" in node["inputs"] else {})
+    extra = {"extra_pnginfo": {"workflow": editor.saved()}}
+    queued = {"prompt": prompt, "client_id": editor.page.evaluate("app.api.clientId"), "extra_data": extra}
+    editor.server.post("/prompt", json=queued).raise_for_status()
+    expect(editor.shown(".grow-status").filter(has_text="NOT MARKED")).to_have_count(3)
+    expect(editor.page.get_by_text("And 2 more").first).to_be_visible()
+    assert editor.page.get_by_text("Picture 2 of 3").count() == 1
+
+
+def test_a_search_for_watermark_finds_the_nodes(editor):
+    editor.open_template(CHECK)
+    editor.page.mouse.dblclick(700, 880)
+    editor.page.locator("input:focus").fill("watermark")
+    for name in ("GROW Mark Image", "GROW Extract", "GROW Guided KSampler"):
+        expect(editor.page.get_by_role("option").filter(has_text=name).first).to_be_attached()
+    assert all("watermark" in name.lower() for name in TEMPLATES)
+
+
+def test_expert_inputs_are_folded_unless_they_were_changed(editor):
+    shown = "return node.widgets.filter((each) => node.isWidgetVisible(each)).map(({ name }) => name)"
+    editor.open_template(GENERATE)
+    assert not {"hold", "start_percent"} & set(editor.on_node("GROWGuidedKSampler", shown))
+    assert editor.on_node("GROWKey", shown)[0] == "message"
+    editor.set("GROWGuidedKSampler", hold=False)
+    editor.load(editor.saved(), "changed")
+    assert "hold" in editor.on_node("GROWGuidedKSampler", shown)

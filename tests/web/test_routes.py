@@ -1,20 +1,28 @@
 import hashlib
+import re
+import subprocess
+from base64 import b64encode
 
 import pytest
 
 from grow_core import KeyStore
 from grow_core.store.backup import export_key
 from harness.graph import Graph
-from harness.server import Server
+from tests.web.editor import COFFEE, busy, encoded, marked
 
-ROUTES = {"key/describe": "name", "key/new": "name", "key/import": "backup", "message/describe": "message"}
+ROUTES = [
+    *(
+        f"key/{verb}"
+        for verb in ("list", "describe", "new", "import", "history", "saved", "rename", "default")
+    ),
+    *(f"record/{verb}" for verb in ("list", "thumbnail", "delete")),
+    *("message/describe", "run/describe"),
+]
 
 
-@pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    """With the host's own check of origins off, so that ours stands alone."""
-    with Server(tmp_path_factory.mktemp("routes"), "--enable-cors-header") as running:
-        yield running
+@pytest.fixture
+def server(own_server):
+    return own_server
 
 
 @pytest.fixture
@@ -24,7 +32,24 @@ def store(server):
 
 @pytest.fixture
 def ask(server):
-    return lambda route, text: server.post(f"/api/grow/{route}", json={ROUTES[route]: text})
+    def post(route, text="", **fields):
+        """With this text in each field that the route takes."""
+        files = [{"name": "key.txt", "data": b64encode(text.encode(errors="replace")).decode()}]
+        names = {"message/describe": ["message"], "key/rename": ["name", "new_name"]}.get(
+            route, ["name", "id"]
+        )
+        sent = {"files": files} if route == "key/import" else dict.fromkeys(names, text)
+        return server.post(f"/api/grow/{route}", json=sent | fields)
+
+    return post
+
+
+@pytest.fixture
+def check(server):
+    headers = {"Content-Type": "application/octet-stream"}
+    return lambda data, route="check", **options: server.http.post(
+        f"{server.url}/grow/{route}", data, params={"name": "a copy.jpg"}, headers=headers, **options
+    )
 
 
 @pytest.fixture
@@ -36,19 +61,55 @@ def elsewhere(tmp_path):
 def test_a_new_key_is_described_by_its_public_facts(ask, store):
     assert ask("key/new", " Route-Made ").json()["name"] == "route-made"
     key = store.load("route-made")
-    assert ask("key/describe", "ROUTE-made").json() == {
-        "state": "ready",
-        "name": "route-made",
-        "names": store.names(),
-        "fingerprint": key.fingerprint,
-        "folder": str(key.folder),
-    }
+    facts = ask("key/describe", "ROUTE-made").json()["key"]
+    assert (facts["fingerprint"], facts["folder"], facts["saved"]) == (
+        key.fingerprint,
+        str(key.folder),
+        False,
+    )
+
+
+def test_the_command_that_the_panel_gives_backs_a_key_up_as_typed(ask, store, tmp_path):
+    store.create("route-typed").ledger.add("a long message")
+    command = ask("key/describe", "route-typed").json()["key"]["command"]
+    subprocess.run(command, shell=True, check=True, cwd=tmp_path, env={"HOME": str(tmp_path)})
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [export_key(store, "route-typed")]
+    facts = ask("key/describe", "route-typed").json()["key"]
+    assert (facts["saved"], facts["unsaved_messages"]) == (True, 0)
+
+
+def test_no_key_moves_under_a_run(ask, server, store):
+    store.create("route-busy")
+    with busy(server):
+        assert "queue is empty" in ask("key/rename", "route-busy", new_name="route-moved").json()["error"]
+        assert "queue is empty" in ask("key/default", "route-busy").json()["error"]
+    assert ask("key/rename", "route-busy", new_name="route-moved").ok
+
+
+def test_a_picture_is_checked_while_the_queue_is_busy_and_is_not_kept(check, server, store):
+    file = encoded(marked(store.add("route-check", bytes(32)), "@ada"))
+    with busy(server):
+        before = set(server.base.rglob("*"))
+        reply = check(file).json()
+        assert set(server.base.rglob("*")) == before
+    assert [(match["key"], match["message"]) for match in reply["reading"]["matches"]] == [
+        ("route-check", "@ada")
+    ]
+    assert reply["picture"]["size"] == list(COFFEE.size)
+
+
+def test_a_file_that_cannot_be_checked_gets_its_reason(check, store):
+    store.load_for_marking("default")
+    for data, reason in ((b"", "empty"), (b"%PDF", "PDF"), (encoded(COFFEE)[:999], "cut short")):
+        assert re.search(f"a copy.jpg .*{reason}", check(data).json()["error"])
+    assert "No mark was found" in check(encoded(COFFEE.resize((90, 60))), "evidence").json()["error"]
+    assert "100 MB" in check(bytes(101 << 20)).json()["error"]
 
 
 def test_describing_makes_no_key(ask, store):
     before = store.names()
     assert ask("key/describe", "a-strangers").json()["state"] == "missing"
-    assert ask("key/describe", "default").json()["state"] == ("ready" if "default" in before else "unmade")
+    assert ask("key/describe", "default").json()["state"] == ("ready" if store.has("default") else "unmade")
     assert store.names() == before
 
 
@@ -56,22 +117,24 @@ def test_a_key_is_never_replaced(ask, store, elsewhere):
     ours, theirs = store.create("route-clash"), elsewhere.create("route-clash")
     assert "never overwritten" in ask("key/new", "route-clash").json()["error"]
     imported = ask("key/import", export_key(elsewhere, "route-clash").decode()).json()
-    assert store.load(imported["name"]).same_secret(theirs)
+    assert "never overwritten" in ask("key/rename", imported["keys"][0]["name"], new_name="route-clash").text
+    assert store.load(imported["keys"][0]["name"]).same_secret(theirs)
     assert store.load("route-clash").same_secret(ours)
 
 
-def test_no_reply_holds_a_secret_or_a_ledgers_text(ask, server, store, elsewhere):
+def test_no_reply_holds_a_secret_and_no_request_loses_a_key(ask, server, store, elsewhere):
     secret, text = bytes(range(100, 132)), "a private commission"
     elsewhere.add("route-private", secret).ledger.add(text)
     backup = export_key(elsewhere, "route-private").decode()
     first = ask("key/import", backup)
-    assert first.json() == {"name": "route-private", "created": True, "messages": 1, "lost": 0}
     assert len(store.load("route-private").ledger.words()) == 1
+    store.load("route-private").ledger.add(secret.hex())  # as the first release allowed
 
     inputs = ("route-private", secret.hex(), backup, backup.replace("check ", "check 0"))
     seen = "".join(ask(route, each).text for route in ROUTES for each in inputs) + first.text + server.log
     assert secret.hex() not in seen
-    assert text not in seen
+    assert text in ask("key/history", "route-private").text
+    assert store.load("route-private").same_secret(elsewhere.load("route-private"))
 
 
 def test_a_damaged_key_says_so(ask, store):
@@ -91,7 +154,7 @@ def test_a_bad_name_is_refused(ask, store, name):
 
 @pytest.mark.parametrize(("message", "whole"), [("@ada_paint", True), ("", True), ("Painted by Zoë", False)])
 def test_whether_a_message_travels_whole(ask, message, whole):
-    assert ask("message/describe", message).json() == {"whole": whole}
+    assert ask("message/describe", message).json()["whole"] == whole
 
 
 @pytest.mark.parametrize(
@@ -101,9 +164,8 @@ def test_whether_a_message_travels_whole(ask, message, whole):
         ("message/describe", "\ud800", 400, "broken character"),
         ("key/import", "a shopping list \ud800", 400, "not a GROW key"),
         ("key/new", "x" * (1 << 17), 413, "too large"),
-        ("key/import", "x" * (33 << 20), 413, "too large"),
     ],
-    ids=["long", "surrogate", "not a key", "large name", "large backup"],
+    ids=["long", "surrogate", "not a key", "large name"],
 )
 def test_bad_text_gets_its_reason(ask, route, text, status, reason):
     reply = ask(route, text)
@@ -135,11 +197,8 @@ def test_only_json_is_taken(server, store):
     ],
 )
 def test_only_the_editor_and_programs_are_answered(server, headers, status):
-    for route, field in ROUTES.items():
-        if status == 403 or "describe" in route:
-            assert (
-                server.post(f"/grow/{route}", json={field: "planted"}, headers=headers).status_code == status
-            )
+    for route in [*ROUTES, "check", "evidence"] if status == 403 else ["key/list"]:
+        assert server.post(f"/grow/{route}", json={"name": "planted"}, headers=headers).status_code == status
 
 
 def test_other_sites_may_not_send_the_editors_header(server):

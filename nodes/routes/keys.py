@@ -1,0 +1,164 @@
+"""Routes for keys, their backups and messages."""
+
+import os
+import re
+import secrets
+import shlex
+import subprocess
+import sys
+from base64 import b64decode
+from pathlib import Path
+
+from server import PromptServer
+
+from ... import grow_core
+from ...grow_core import GrowError, Key, KeyStore
+from ...grow_core.format.payload import to_word, travels_whole
+from ...grow_core.signal.pixels import MAX_PIXELS
+from ...grow_core.store.backup import Imported, export_history
+from ...grow_core.store.backup_state import count_pictures, note_saved, unsaved
+from ...grow_core.store.keyfile import SECRET_BYTES, encode_secret, field
+from ...grow_core.store.keyring import load_all
+from ...grow_core.store.keystore import DEFAULT_NAME
+from ...grow_core.store.restore import restore
+from ..store import check_message, check_name, key_store
+from .pictures import MAX_UPLOAD
+from .serving import MEGABYTE, Fields, Reply, flags_of
+
+_BACKUP_MEGABYTES = 200  # some 30,000 recorded pictures
+MAX_REQUEST = (_BACKUP_MEGABYTES * 4 // 3 + 2) * MEGABYTE  # in base64
+
+
+def named_key(fields: Fields) -> Key:
+    return key_store().load(check_name(fields.get("name", str)))
+
+
+def list_keys(_: Fields) -> Reply:
+    store = key_store()
+    limits = {
+        "picture_megabytes": MAX_UPLOAD // MEGABYTE,
+        "megapixels": MAX_PIXELS // 10**6,
+        "backup_megabytes": _BACKUP_MEGABYTES,
+    }
+    return {"keys": [_listed(store, name) for name in store.names()], "limits": limits}
+
+
+def _listed(store: KeyStore, name: str) -> Reply:
+    try:
+        return _public_facts(store, store.load(name))
+    except GrowError as error:
+        return {"name": name, "default": name == store.default(), "problem": str(error)}
+
+
+def _public_facts(store: KeyStore, key: Key) -> Reply:
+    at_risk = unsaved(key)
+    return {
+        "name": key.name,
+        "default": key.name == store.default(),
+        "fingerprint": key.fingerprint,
+        "folder": str(key.folder),
+        "command": _export_command(store, key),
+        "messages": len(key.ledger.words()),
+        "pictures": count_pictures(key),
+        "saved": not at_risk.secret,
+        "unsaved_messages": at_risk.messages,
+        "unsaved_pictures": at_risk.pictures,
+    }
+
+
+def _export_command(store: KeyStore, key: Key) -> str:
+    """With this Python and this clone, since a clone installs no command. The file is outside ComfyUI."""
+    name = f"grow-backup-{key.name}-{secrets.token_hex(2)}.txt"  # an export overwrites nothing
+    program = [sys.executable, str(Path(grow_core.__file__).parent)]
+    words = [*program, "key", "export", key.name, "--keys", str(store.root), "-o", os.path.join("~", name)]
+    return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)
+
+
+def describe_key(fields: Fields) -> Reply:
+    store, typed = key_store(), fields.get("name", str)
+    reply: Reply = {"names": store.names()}
+    try:
+        reply["name"] = name = check_name(typed)
+        if store.has(name):
+            return {**reply, "state": "ready", "key": _public_facts(store, store.load(name))}
+        return {**reply, "state": "unmade" if name == DEFAULT_NAME else "missing"}
+    except GrowError as error:
+        return {**reply, "state": "unusable", "problem": str(error), **flags_of(error)}
+
+
+def new_key(fields: Fields) -> Reply:
+    """The editor sends the secret, which lets it offer the key's file. `check` is that file's last line."""
+    digits = fields.get("secret", str, secrets.token_hex(SECRET_BYTES))
+    if not re.fullmatch(f"[0-9a-f]{{{2 * SECRET_BYTES}}}", digits):
+        raise GrowError(f"A secret has {2 * SECRET_BYTES} hexadecimal digits.")
+    store, secret, name = key_store(), bytes.fromhex(digits), check_name(fields.get("name", str))
+    first = not store.names()
+    key = store.add(name, secret)
+    if first:  # or a template would ask for another
+        store.make_default(name)
+    return {"name": key.name, "fingerprint": key.fingerprint, "check": field(encode_secret(secret), "check")}
+
+
+def import_keys(fields: Fields) -> Reply:
+    store = key_store()
+    try:
+        sent = map(Fields, fields.get("files", list))
+        files = [(file.get("name", str), b64decode(file.get("data", str), validate=True)) for file in sent]
+    except ValueError:
+        raise GrowError("Send each file's 'data' in base64.") from None
+    restored = restore(store, files)
+    return {"keys": [_news(store, each) for each in restored.keys], "problems": restored.problems}
+
+
+def _news(store: KeyStore, imported: Imported) -> Reply:
+    return {
+        "name": imported.key.name,
+        "default": imported.key.name == store.default(),
+        "outcome": "added" if imported.created else "repaired" if imported.repaired else "merged",
+        "messages": imported.messages,
+        "pictures": imported.pictures,
+    }
+
+
+def history(fields: Fields) -> bytes:
+    return export_history(key_store(), named_key(fields).name)
+
+
+def saved(fields: Fields) -> Reply:
+    part = fields.get("part", str)
+    if part not in ("key", "history", "all"):
+        raise GrowError("The 'part' is 'key', 'history' or 'all'.")
+    note_saved(named_key(fields), secret=part != "history", history=part != "key")
+    return {}
+
+
+def rename(fields: Fields) -> Reply:
+    new_name = check_name(fields.get("new_name", str))
+    _require_idle()
+    key_store().rename(check_name(fields.get("name", str)), new_name)
+    return {"name": new_name}
+
+
+def make_default(fields: Fields) -> Reply:
+    _require_idle()
+    key_store().make_default(named_key(fields).name)
+    return {}
+
+
+def _require_idle() -> None:
+    """A run that holds a key would write its messages and pictures to a folder that has moved."""
+    if PromptServer.instance.prompt_queue.get_tasks_remaining():
+        raise GrowError("A run may be using this key. Try again when the queue is empty.")
+
+
+def describe_message(fields: Fields) -> Reply:
+    """`known` is whether the named key has marked this message before."""
+    message, name = check_message(fields.get("message", str)), fields.get("name", str, DEFAULT_NAME)
+    store, name = key_store(), name.strip().lower()
+    keys = [
+        key for key in load_all(store)[0] if key.name == (store.default() if name == DEFAULT_NAME else name)
+    ]
+    return {
+        "whole": travels_whole(message),
+        "known": any(key.ledger.find(to_word(key, message)) for key in keys),
+    }

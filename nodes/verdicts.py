@@ -1,0 +1,31 @@
+"""What a node that reads sends to the editor."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from torch import Tensor
+
+from ..grow_core import Match, Reading
+from .notices import numbered
+from .thumbnails import CARD, ui_thumbnail
+
+
+def readings_ui(readings: list[Reading], pictures: Iterable[tuple[Tensor, Tensor | None]]) -> dict[str, Any]:
+    """App mode shows `text` alone."""
+    return {
+        "grow_readings": [reading.report() for reading in readings],
+        "grow_pictures": [ui_thumbnail(pixels, alpha, CARD) for pixels, alpha in pictures],
+        "text": ["\n".join(numbered(_in_words(each), n, len(readings)) for n, each in enumerate(readings))],
+    }
+
+
+def _in_words(reading: Reading) -> str:
+    found = [_match_in_words(match) for match in reading.matches] or ["Not found."]
+    return " ".join(filter(None, [*found, reading.caution, reading.advice]))
+
+
+def _match_in_words(match: Match) -> str:
+    work = f" It shows your picture: {match.work.title}." if match.work else ""
+    if match.message is None:
+        return f"Marked, but the message is unreadable.{work}"
+    return f"Mark found: “{match.message}”.{work}" if match.message else f"Mark found.{work}"

@@ -1,0 +1,101 @@
+// The GROW sidebar, and the drops and pastes that are meant for it.
+
+import { app } from "../../scripts/app.js";
+import { marks } from "./before_marking.js";
+import { check, checkPage } from "./check.js";
+import { atRisk, backupWarning } from "./key_cards.js";
+import { importKeys, onKeys, refreshKeys } from "./keys.js";
+import { keysPage } from "./keys_page.js";
+import { allNodes, box, element, report } from "./panel.js";
+import { recordsPage } from "./records_page.js";
+
+const ID = "grow";
+const PAGES = { Check: checkPage, Keys: keysPage, Pictures: recordsPage };
+const BACKUP = /\.(txt|zip|sqlite)$/i;
+
+const tabs = Object.keys(PAGES).map((name) => element("button", { role: "tab", onclick: () => open(name) }, name));
+const [warnings, body] = [box("grow-list"), box("", checkPage)];
+const sidebar = box("grow-sidebar grow-ui", element("div", { className: "grow-tabs", role: "tablist" }, ...tabs), warnings, body);
+
+onKeys(({ keys }) => {
+  warnings.replaceChildren(...keys.map(backupWarning).filter(Boolean));
+  document.body.classList.toggle("grow-at-risk", keys.some(atRisk)); // a dot on the sidebar's icon
+});
+
+export function addSidebar() {
+  tabs[0].ariaSelected = true;
+  app.extensionManager.registerSidebarTab({
+    id: ID,
+    type: "custom",
+    title: "GROW",
+    tooltip: "GROW watermark: check pictures, and back up keys",
+    icon: "pi pi-verified grow-icon",
+    render(place) {
+      if (sidebar.parentNode === place) return;
+      place.style.height = "100%";
+      place.replaceChildren(sidebar);
+      refreshKeys().catch(report);
+    },
+    destroy: () => sidebar.remove(),
+  });
+  // On the way down, since the host would open a dropped picture's workflow.
+  window.addEventListener("dragover", (event) => inSidebar(event) && event.preventDefault(), { capture: true });
+  window.addEventListener("drop", onDrop, { capture: true });
+  window.addEventListener("paste", onPaste, { capture: true });
+}
+
+function open(name) {
+  for (const tab of tabs) tab.ariaSelected = tab.textContent === name;
+  body.replaceChildren(PAGES[name]);
+  app.extensionManager.sidebarTab.activeSidebarTabId = ID;
+  refreshKeys().catch(report);
+}
+
+const inSidebar = ({ target }) => target instanceof Node && sidebar.contains(target);
+
+function take(event, files) {
+  event.preventDefault();
+  event.stopPropagation();
+  const backups = files.filter(({ name }) => BACKUP.test(name));
+  if (backups.length === files.length) {
+    open("Keys");
+    importKeys(backups).catch(report);
+  } else {
+    open("Check");
+    check(files);
+  }
+}
+
+function onDrop(event) {
+  const files = [...event.dataTransfer.files];
+  if (inSidebar(event) && !files.length) {
+    event.preventDefault();
+    event.stopPropagation();
+    report(new Error("That is a link, not a file. Copy the picture and paste it here, or save it first."));
+  } else if (inSidebar(event) || isForChecking(event, files)) {
+    take(event, files);
+  }
+}
+
+/** In a workflow that only checks, a picture is there to be checked. Its loader can take just one. */
+function isForChecking(event, files) {
+  const nodes = allNodes();
+  const checks = nodes.some(({ type }) => type === "GROWExtract");
+  const makes = nodes.some((node) => marks(node) || /Save|Sampler/.test(node.type));
+  const pictures = files.filter(({ type }) => type.startsWith("image/"));
+  if (!checks || makes || !pictures.length || event.target.closest?.("[role=dialog]")) return false;
+  return files.length > 1 || !nodeUnder(event)?.onDragDrop;
+}
+
+function nodeUnder({ target, clientX, clientY }) {
+  const { graph } = app.canvas;
+  const id = target.closest?.("[data-node-id]")?.dataset.nodeId;
+  return id ? graph.getNodeById(id) : graph.getNodeOnPos(...app.clientPosToCanvasPos([clientX, clientY]));
+}
+
+/** The open Check page takes a pasted picture, unless a loader is selected to take it. */
+function onPaste(event) {
+  const files = [...event.clipboardData.files];
+  const forLoader = [...app.canvas.selectedItems].some((item) => item.pasteFiles) && !sidebar.matches(":hover");
+  if (files.length && checkPage.isConnected && !forLoader) take(event, files);
+}
