@@ -33,6 +33,6 @@ SETTINGS = {
     "sdxl": Setting("SDXL, 1 MP", "sdxl", 1024, False, 2),
     "taef2": Setting("TAEF2, 512²", "taef2", 512, True, 1),
     "taef2-1mp": Setting("TAEF2, 1 MP", "taef2", 1024, False, 2, grid=16),
-    "sdxl-large": Setting("SDXL, 1600²", "sdxl", 1600, True, 4),
-    "taef2-large": Setting("TAEF2, 1600²", "taef2", 1600, True, 4),
+    "sdxl-large": Setting("SDXL, 1600²", "sdxl", 1600, True, 6),
+    "taef2-large": Setting("TAEF2, 1600²", "taef2", 1600, True, 6),
 }

@@ -23,6 +23,7 @@ RUNS = {
     "sdxl-large": ("sampler", "estimate"),
     "taef2-large": ("sampler",),
 }
+_HALVED = ("sampler-strong", "spread", "estimate")  # these take every second of a setting's pictures
 
 # What has no target is only reported.
 _RATES = {"known light": 100, "known posting": 99, "known paper": 98, "blind light": 95}
@@ -50,7 +51,7 @@ def jobs(plan: Plan) -> list[Job]:
         Job(suites, vae=vae, variant=variant, picture=picture)
         for vae, variants in RUNS.items()
         for variant in variants
-        for picture in plan.some(vae=vae)
+        for picture in plan.some(vae=vae)[:: 2 if variant in _HALVED else 1]
     ] + [
         Job(round_trip, vae="sd15", variant=variant, picture=picture)
         for variant in ("sampler", "image")

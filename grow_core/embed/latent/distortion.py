@@ -10,7 +10,7 @@ from ...signal.resample import resample
 from ...signal.whitening import luma, soften
 
 RMS_CEILING = 8.0  # levels: a PSNR of 30 dB
-BLOTCH_CEILING = 7.0  # levels: a CIEDE2000 of about 3 on middle grey
+BLOTCH_CEILING = 8.5  # levels: a CIEDE2000 of about 2.5
 _PITCH = 4  # pixels: finer changes blend at arm's length
 _SMOOTH = 1.5  # RMS levels of detail, under which a blotch has nothing to hide in
 _OPPONENT = (LUMA, (-0.2, -0.4, 0.6), (1.0, -1.0, 0.0))  # scaled as CIEDE2000 weighs them near grey

@@ -18,12 +18,12 @@ from .distortion import distortion
 from .network_adapter import CHANNELS, Networks
 from .profile import Profile
 
+AIM = 0.95  # of the pixel writer's target: with a decoder's grain in it, this much lasts as well
 PASSES = 4  # of the VAE for a picture, unless it is still short of its target
 _MOST_PASSES = 6
 _NEAR, _ENOUGH = 0.04, 0.9  # of the way to the target: the error that is let be, and the least to stop at
 _NOTHING = 0.5  # a change of z-score that is not worth a pass
 _TOP_UPS = 4
-_CAUTION = 1.1  # an estimate aims this much higher, since nothing checks it
 _NOT_FINITE = "It has NaN or infinite values. Try the model or the VAE in a higher precision."
 _TOO_VISIBLE = "A mark strong enough to read would have shown, so it was left out."
 
@@ -118,14 +118,14 @@ class _LineSearch:
         mark: Mark,
         strength: float,
     ) -> None:
-        self.finisher, self.mark, self.strength = finisher, mark, strength
+        self.finisher, self.mark, self.strength = finisher, mark, AIM * strength
         self.painted = None if painted is None else painted[None]
         self.start = self.last = self.best = _Point(latent, picture)
         self.change: Tensor | None = None
         self.too_plain = False
         if picture.isfinite().all():
             self.writer = PixelWriter(picture[:3], picture.device, _region(picture, painted))
-            self.solution = self.writer.solve(mark, strength)
+            self.solution = self.writer.solve(mark, self.strength)
             if (self.solution.after.projections - self.solution.before.projections).norm() > _NOTHING:
                 self.change = self._routed(self.solution.change)
 
@@ -214,7 +214,7 @@ class EstimateFinisher:
         marked = latent.float()
         for _ in range(_TOP_UPS):
             canvas = LatentCanvas(self.networks.fine, marked, painted)
-            marked = marked + canvas.change(descend(canvas.view(), mark, _CAUTION * strength).change)
+            marked = marked + canvas.change(descend(canvas.view(), mark, strength).change)
         return marked.to(latent.dtype), self.check(marked, mark)
 
     @torch.no_grad()
