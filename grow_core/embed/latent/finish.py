@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from ...format.constants import CODED_BITS
+from ...signal.resample import resample
 from ...vae import Autoencoder
 from ..mark import Mark
 from ..pixel_writer import PixelWriter
@@ -33,6 +34,7 @@ class Outcome:
     margin: float  # times the least that reads
     problem: str | None = None  # why the picture cannot be called marked, for the user
     estimated: bool = False  # from the latent, not read from pixels
+    picture: Tensor | None = None  # (3 or 4, H, W) bytes: as it will be saved, or in grey if estimated
 
 
 class Finisher(Protocol):
@@ -192,7 +194,7 @@ def _read_back(picture: Tensor, mark: Mark) -> Outcome:
         return Outcome(0.0, _NOT_FINITE)
     saved = (255 * picture).clamp(0, 255).byte()  # Save Image truncates
     result = verify(saved[:3], mark, saved[3] / 255 if len(saved) > 3 else None)
-    return Outcome(result.margin, result.problem)
+    return Outcome(result.margin, result.problem, picture=saved)
 
 
 @dataclass(frozen=True)
@@ -219,11 +221,15 @@ class EstimateFinisher:
 
     @torch.no_grad()
     def check(self, latent: Tensor, mark: Mark) -> list[Outcome]:
-        bits = descend(LatentCanvas(self.networks.fine, latent).view(), mark, 1.0).projections[:, :CODED_BITS]
+        canvas = LatentCanvas(self.networks.fine, latent)
+        bits = descend(canvas.view(), mark, 1.0).projections[:, :CODED_BITS]
         z_scores = (bits.sum(1) / bits.norm(dim=1)).nan_to_num(0, 0, 0).clamp(min=0).tolist()
-        return [_estimate(*parts) for parts in zip(latent, z_scores, strict=True)]
+        greys = resample(canvas.preview.luma, canvas.layout.pixels, lobes=2)
+        return [_estimate(*parts) for parts in zip(greys, z_scores, strict=True)]
 
 
-def _estimate(latent: Tensor, z_score: float) -> Outcome:
-    faint = None if z_score >= DEPENDABLE else FAINT
-    return Outcome(z_score / READABLE, faint if latent.isfinite().all() else _NOT_FINITE, estimated=True)
+def _estimate(grey: Tensor, z_score: float) -> Outcome:
+    if not grey.isfinite().all():
+        return Outcome(0.0, _NOT_FINITE, estimated=True)
+    picture = grey.clamp(0, 255).byte().expand(3, -1, -1)
+    return Outcome(z_score / READABLE, None if z_score >= DEPENDABLE else FAINT, True, picture)

@@ -13,7 +13,7 @@ from ..writer import descend
 from .adapter import Adapter
 from .canvas import LatentCanvas
 
-GROWN = 0.65  # the share of the mark that sampling grows and holds; the finish adds the rest more exactly
+GROWN = 0.8  # the share of the mark that sampling grows and holds; the finish adds the rest more exactly
 NOISE_SHARE = 0.05  # growth moves x0 by at most this share of the step's noise, as RMS
 
 

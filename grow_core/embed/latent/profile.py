@@ -28,7 +28,7 @@ _SIDE = 256  # pixels: the least of a made-up picture
 _SAMPLES = 24  # and its least side in latent samples
 _EXAMPLES = 3
 _GOOD = 2.5  # a cost at which a shipped network is taken without trying the other routes
-_TOLERABLE = 1.6  # how much more growth may cost than the finish, before it is cut back
+_LINEAR_GROWTH = 0.7  # a linear adapter overrates the mask, and so grows more than it means to
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ def profile_vae(vae: Autoencoder, device: torch.device, networks: Networks | Non
         raise GrowError(
             f"This VAE does not keep the fine changes of brightness that carry the mark. {INSTEAD}"
         )
-    growth = min(1.0, _TOLERABLE * best.cost / linear.cost)
+    growth = _LINEAR_GROWTH * best.cost / linear.cost  # so that a poor adapter leaves more to the finish
     return Profile(
         channels, bench.calibrated(adapter.scaled(linear.gain)) if growth else adapter, growth, best
     )
