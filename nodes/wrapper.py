@@ -88,7 +88,8 @@ class Guidance:
     ) -> Tensor:
         """Around the whole run, so that the VAE is loaded only once the host has done with the model."""
         model, options = executor.class_obj.model_patcher, executor.class_obj.model_options
-        run = options[self._slot] = self._begin(model, source, sigmas.tolist(), mask)
+        schedule = sigmas.tolist()  # now, since uni_pc writes over the last
+        run = options[self._slot] = self._begin(model, source, schedule, mask)
         outermost = _CHECKS not in options
         checks = options.setdefault(_CHECKS, [])
         preview = options.setdefault(_PREVIEW, [])
@@ -105,7 +106,7 @@ class Guidance:
             result = (result + (space.process_out(latent) - space.process_out(sampled))).to(result.dtype)
             if preview and preview[0].shape == latent.shape:
                 preview[0].copy_(latent)  # the custom samplers return it, as their `denoised_output`
-        if sigmas[-1] > 0 and not run.hopeless:
+        if schedule[-1] > 0 and not run.hopeless:
             self.say(_UNFINISHED)
         elif not run.hopeless:
             # Another key's patch may yet change the latent, and so the last of them has everyone's checked.

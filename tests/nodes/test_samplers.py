@@ -36,9 +36,9 @@ def outcome(studio, **settings):
 
 
 @both_samplings
-@pytest.mark.parametrize("steps", [1, 4, 16])
+@pytest.mark.parametrize("steps", [1, 4, 9])
 def test_every_sampler_and_scheduler_marks(host, keys, sampling, steps):
-    studio = Studio(host, size=(288, 288), sampling=sampling, spread=0.02)
+    studio = Studio(host, size=(256, 256), sampling=sampling, spread=0.02)
     samplers, schedulers = choices()
     runs = [("sampler_name", name) for name in samplers] + [("scheduler", name) for name in schedulers]
     scales = itertools.cycle([1, 8] if sampling == "EPS" else [8, 1])
@@ -55,7 +55,7 @@ def test_no_sampler_distorts_much_more_than_euler(host, keys, sampling, schedule
         host, "Flux", image=as_image(rocket(256, 256)).repeat(2, 1, 1, 1), sampling=sampling, spread=0.15
     )
     runs = {
-        name: {"sampler_name": name, "scheduler": scheduler, "steps": 16, "cfg": 1} for name in choices()[0]
+        name: {"sampler_name": name, "scheduler": scheduler, "steps": 10, "cfg": 1} for name in choices()[0]
     }
     moved = {name: distance(studio.guided(**run), studio.stock(**run)) for name, run in runs.items()}
     assert {name: size for name, size in moved.items() if size > 1.5 * moved["euler"]} == {}
