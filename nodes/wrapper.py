@@ -11,11 +11,12 @@ from comfy.patcher_extension import WrappersMP
 from comfy.sampler_helpers import prepare_mask
 from torch import Size, Tensor
 
-from ..grow_core import GrowError
+from ..grow_core import GrowError, Mark
 from ..grow_core.embed.latent.finish import Finisher, Outcome
 from ..grow_core.embed.latent.guidance import Guide, Settings
 from ..grow_core.embed.latent.preflight import check_latent, inherits, shortfall
 from .notices import OFF, Notice, Say, Severity, marked, numbered
+from .recording import record
 from .store import KeyChoice
 
 _CHECKS, _PREVIEW = "grow/checks", "grow/preview"  # in the options, shared by the patches of one run
@@ -145,10 +146,19 @@ class Guidance:
 
     def _report(self, latent: Tensor, outcomes: list[Outcome] | None) -> None:
         """Says how each picture ended. By now an error would lose a render."""
-        for index, outcome in enumerate(outcomes or self.finisher.check(latent, self.key.mark(self.say))):
+        mark = self.key.mark(self.say)
+        for index, outcome in enumerate(outcomes or self.finisher.check(latent, mark)):
             text = self._not_marked(outcome) if outcome.problem else _marked(outcome)
             level: Severity = "warning" if outcome.problem else "ok"
             self.say(Notice(level, numbered(text, index, len(latent)), outcome.margin))
+            if not outcome.problem and outcome.picture is not None:
+                self._record(outcome.picture, mark)
+
+    def _record(self, picture: Tensor, mark: Mark) -> None:
+        try:
+            record(picture[:3], mark, picture[3] / 255 if len(picture) > 3 else None)
+        except GrowError as error:
+            self.say(Notice("warning", f"The picture is marked, but is not on your record. {error}"))
 
     def _not_marked(self, outcome: Outcome) -> str:
         if not self.settings.hold:

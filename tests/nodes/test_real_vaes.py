@@ -18,6 +18,12 @@ def posted(image):
     return as_image(jpeg(to_image(image[0].movedim(2, 0)), 75))
 
 
+def best_match(studio, image):
+    return studio.host.execute("GROWExtract", image=image, key=studio.key).ui["grow_readings"][0]["matches"][
+        0
+    ]
+
+
 def count_passes(vae, monkeypatch):
     passes = []
     for name in ("encode", "decode"):
@@ -32,17 +38,18 @@ def count_passes(vae, monkeypatch):
 def test_the_mark_reads_once_posted_and_its_margin_is_the_readers(host, keys, family):
     studio = Studio(host, family, SIZE)
     image = studio.saved(studio.guided())
-    assert read(host, posted(image), studio.key) == [MESSAGE]
-    (reading,) = host.execute("GROWExtract", image=image, key=studio.key).ui["grow_readings"]
+    match = best_match(studio, posted(image))
+    assert (match["message"], match["work"] is not None) == (MESSAGE, True)
     shown = studio.status[-1]["margin"]
-    assert shown == pytest.approx(reading["matches"][0]["correlation"] * 16 / 7, rel=0.1)
+    assert shown == pytest.approx(best_match(studio, image)["correlation"] * 16 / 7, rel=0.1)
     assert "estimate" not in said(studio.status, "ok")
 
 
 @pytest.mark.parametrize("family", ["sd15", "sdxl"])
 def test_sd_and_sdxl_mark_without_their_vae_and_call_the_margin_an_estimate(host, keys, family):
     studio = Studio(host, family, SIZE)
-    assert read(host, posted(studio.saved(studio.guided(vae=None))), studio.key) == [MESSAGE]
+    match = best_match(studio, posted(studio.saved(studio.guided(vae=None))))
+    assert (match["message"], match["work"] is not None) == (MESSAGE, True)
     assert "estimate" in said(studio.status, "ok")
 
 
