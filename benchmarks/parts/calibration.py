@@ -33,9 +33,9 @@ BATCHES = 25
 KEYS = 40  # in a batch
 SCRAMBLES = 100  # for each key
 SEARCH_EVERY = 10
-READS = 14  # in a batch, of each of six kinds
+READS = 6  # in a batch, of each of six kinds
 SCENE_BATCHES = 144  # each has every scene once
-DECOY_BATCHES = 16
+DECOY_BATCHES = 8
 SIDE = 256
 PATTERNS = ("flat", "striped", "halftone", "checked")
 

@@ -2,7 +2,7 @@
 
 from .result import Reading
 
-LEAST_SIDE = 180  # pixels: under this, a picture that was marked often does not read
+LEAST_SIDE = 200  # pixels: under this, a picture that was marked often does not read
 
 
 def advise(reading: Reading, size: tuple[int, int], blank: bool, tried: list[str]) -> str | None:

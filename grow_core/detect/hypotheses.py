@@ -47,7 +47,7 @@ def oblique(size: int, span: Span) -> Tensor:
 
     The span is widened, so that each scale is also tried with fewer cells in view, over which it varies less.
     """
-    step = 1.3 * _step(size, span)
+    step = 1.45 * _step(size, span)
     scales = _scales(size, (span[0], span[1] * math.sqrt(2)), step)
     return _combine(scales, _stretches(_MAX_FORESHORTENING, step), _turns(_MAX_ROLL, step))
 

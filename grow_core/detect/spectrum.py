@@ -59,7 +59,7 @@ class Spectra:
         self.lattice = Lattice(math.ceil(top * down), math.ceil(top * across), (across, down))
 
         count = self.lattice.rows * (2 * self.lattice.columns + 1) + self.lattice.columns + 1
-        self._amplitudes = torch.empty(len(windows), count, dtype=torch.complex64)
+        self._amplitudes = torch.empty(len(windows), count, 2, dtype=torch.float16)  # to halve their memory
         self._powers = torch.empty(count, len(windows))  # so that one look-up serves every window
         for start in range(0, len(windows), _BATCH):
             batch = slice(start, start + _BATCH)
@@ -67,7 +67,7 @@ class Spectra:
             power = grid.real.square().addcmul_(grid.imag, grid.imag)
             background = _background(power, round(_SMOOTHING * oversampling))
             scale = torch.maximum(background, power / _LOUDEST).rsqrt_()
-            self._amplitudes[batch] = (grid * scale).flatten(1)[:, -count:]
+            self._amplitudes[batch] = torch.view_as_real(grid.mul_(scale)).flatten(1, 2)[:, -count:]
             self._powers[:, batch] = power.mul_(scale).mul_(scale).flatten(1)[:, -count:].T
         self._background = background[-1].flatten()[-count:]
 
@@ -83,7 +83,7 @@ class Spectra:
 
     def nearest(self, indices: Tensor, windows: Tensor) -> Tensor:
         """(N, waves) points, each row in its own window, to complex amplitudes."""
-        stored = self._amplitudes[windows[:, None], indices.abs()]
+        stored = torch.view_as_complex(self._amplitudes[windows[:, None], indices.abs()].float())
         corner = torch.stack([self.x[0], self.y[0]])  # the transform's origin
         return torch.where(indices < 0, stored.conj(), stored) * phasors(
             self.lattice.frequencies(indices) @ corner
