@@ -6,7 +6,7 @@ depend on the pilot alone. The payload can only cause attempts to be skipped.
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -64,8 +64,11 @@ class Attempts:
         """The best for each word in each place, then the best in each place where no word is certain."""
         kept: list[Find] = []
         for find in sorted(self._finds, key=lambda find: (find.verdict.word is None, -find.verdict.z_score)):
-            same = (other for other in kept if find.verdict.word in (None, other.verdict.word))
-            if not any(find.region.joins(other.region) for other in same):
+            for index, other in enumerate(kept):
+                if find.verdict.word in (None, other.verdict.word) and find.region.joins(other.region):
+                    kept[index] = replace(other, region=other.region.including(find.region))
+                    break
+            else:
                 kept.append(find)
         return kept
 

@@ -40,7 +40,7 @@ def locate(pixels: Tensor, key: Key, device: torch.device | None = None) -> list
     The dearest searches are for keys that have marked several messages: only those can name the wrong one.
     """
     scores, pilot, known = Scores(pixels, device or pixels.device), pilot_for(key), key.ledger.words()
-    search = Search(scores, None, lambda: None)
+    search = Search(scores, None, lambda: None, photos=False)
     found = [
         mark
         for rank, geometry in enumerate(search.reshaped(pilot))

@@ -44,6 +44,13 @@ class Region:
         touching = Box.around(self.corners).padded(1).within(Box.around(other.corners)).area > 0
         return bool(self.holds(centres[1]) or other.holds(centres[0]) or (one_grid and touching))
 
+    def including(self, other: "Region") -> "Region":
+        """Folds can break one picture into several locks."""
+        if self.whole or other.whole:
+            return self
+        corners = np.concatenate([self.cells.corners, self.geometry.cells(other.corners)])
+        return Region(self.geometry, Box.around(corners), False)
+
 
 def whole_frame(geometry: Geometry, frame: Box) -> Region:
     return Region(geometry, Box.around(geometry.cells(frame.corners)), True)

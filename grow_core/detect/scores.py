@@ -48,15 +48,15 @@ class Scores:
             return self.frame
         return frame_of(self._pixels, self._device, FINEST_SIDE)
 
-    def pyramid(self, sides: list[float], scene: bool = False) -> list[Patch]:
-        """The whole picture at each of these falling numbers of samples a side. A `scene` gets more care."""
-        frame = self.fine if scene else self.frame
+    def pyramid(self, sides: list[float], fine: bool = False, moire: bool = False) -> list[Patch]:
+        """The whole picture at each of these falling numbers of samples a side. `moire` takes that out."""
+        frame = self.fine if fine else self.frame
         box, planes, patches = Box(0, 0, frame.width, frame.height), [frame.luma], []
         for side in sides:
             shape = _shape(box, np.full(2, frame.side / side))
             source = next((each for each in planes[::-1] if each.shape[1] >= 1.9 * shape[0]), planes[0])
             planes.append(source if source.shape[1:] == shape else resample(source, shape, lobes=2))
-            plane = without_moire(planes[-1].cpu()) if scene and side <= _MOIRE_SIDE else planes[-1]
+            plane = without_moire(planes[-1].cpu()) if moire and side <= _MOIRE_SIDE else planes[-1]
             patches.append(Patch(score(plane)[0].cpu(), box))
         return patches
 

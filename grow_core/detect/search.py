@@ -7,6 +7,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -39,9 +40,6 @@ _MAX_RESHAPED = 224  # samples a side. A finer grid is stretched, rotated or sha
 _WINDOW, _STRIDE = 128, 72  # samples
 _HALF_OCTAVE = (1.6, 1.6 * math.sqrt(2))  # so a window holds 57 to 80 cells a side
 _TILTED_STRIDE = 84
-# Samples a side of the frame, up to which windows are few enough for every hypothesis, for tilts, and for
-# a camera's foreshortening.
-_COARSE, _TILTED, _MIDDLING = 520, 760, 1100
 _USUAL = (hypotheses.upright, hypotheses.stretched, hypotheses.rotated)
 _GLANCE, _THOROUGH = Effort(checked=4, log_odds=8.0), Effort(checked=20, log_odds=-1.0)
 _FLATTERY = 2.0  # the log-odds that refining adds to noise
@@ -51,11 +49,30 @@ _MAX_FAINT = 3  # locks that come to nothing, after which the rest of the seeds 
 _SECOND_MARK = 15.0  # the log-odds of a seed that is worth following inside another's lock
 
 
+class _Group(NamedTuple):
+    """The windows of the maps whose side, in samples, is in this range, and what is tried in them."""
+
+    least: int
+    most: int
+    kinds: Sequence[hypotheses.Hypotheses]
+    tilted: bool = False
+
+
+_IN_PHOTOS = (
+    _Group(0, 520, (*_USUAL, hypotheses.oblique, hypotheses.skewed)),
+    _Group(520, 1100, (*_USUAL, hypotheses.oblique)),
+    _Group(1100, FINEST_SIDE, _USUAL),
+    _Group(_WINDOW, 760, (hypotheses.oblique,), tilted=True),
+)
+_IN_LAYOUTS = (_Group(0, 270, (hypotheses.skewed,)), _Group(0, FINEST_SIDE, _USUAL))
+
+
 class Search:
     """What every key shares, made when it is first needed."""
 
-    def __init__(self, scores: Scores, reader: Path | None, cancel: Cancel) -> None:
-        self.scores, self.reader, self.cancel = scores, reader, cancel
+    def __init__(self, scores: Scores, reader: Path | None, cancel: Cancel, photos: bool = True) -> None:
+        """Without `photos`, parts are taken to be at most mildly tilted, which saves most of their cost."""
+        self.scores, self.reader, self.cancel, self.photos = scores, reader, cancel, photos
         self.likely = self._frames(self._sizes(_LIKELY_CELL))
 
     @property
@@ -145,26 +162,15 @@ class Search:
         """Half an octave apart. The finer the map, the more its windows and the fewer their hypotheses."""
         finest = min(self.scores.frame.side, FINEST_SIDE)
         sides = [side for step in range(12) if (side := finest / 2 ** (step / 2)) > 0.6 * _WINDOW]
-        levels = list(zip(sides, self.scores.pyramid(sides, scene=True), strict=True))
-
-        def windows(least: float, most: float, stride: int = _STRIDE) -> list[Patch]:
-            patches = (patch for side, patch in levels if least < side <= most)
-            return [window for patch in patches for window in windows_on(patch, _WINDOW, stride)]
-
-        groups = [
-            (windows(0, _COARSE), [*_USUAL, hypotheses.oblique, hypotheses.skewed]),
-            (windows(_COARSE, _MIDDLING), [*_USUAL, hypotheses.oblique]),
-            (windows(_MIDDLING, FINEST_SIDE), _USUAL),
-            (
-                tilted(windows(_WINDOW, _TILTED, _TILTED_STRIDE)),
-                [hypotheses.oblique],
-            ),
-        ]
+        levels = list(zip(sides, self.scores.pyramid(sides, fine=True, moire=self.photos), strict=True))
         searches: list[tuple[Spectra, Sequence[hypotheses.Hypotheses]]] = []
-        for group, kinds in groups:
+        for group in _IN_PHOTOS if self.photos else _IN_LAYOUTS:
             self.cancel()
-            if group:
-                searches.append((Spectra(group, _WINDOW, _HALF_OCTAVE, 2.0), kinds))
+            patches = (patch for side, patch in levels if group.least < side <= group.most)
+            stride = _TILTED_STRIDE if group.tilted else _STRIDE
+            if windows := [window for patch in patches for window in windows_on(patch, _WINDOW, stride)]:
+                spectra = Spectra(tilted(windows) if group.tilted else windows, _WINDOW, _HALF_OCTAVE, 2.0)
+                searches.append((spectra, group.kinds))
         return searches
 
 

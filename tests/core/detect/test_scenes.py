@@ -45,7 +45,8 @@ def test_the_mark_is_found_where_it_lies(picture, name):
     scene = staged(SCENES[name], picture, Random(name))
     (match,) = reading(scene.image).matches
     assert (match.message, match.key) == ("@ada", "studio")
-    assert overlap(np.array(match.region), scene.corners) > (0.4 if name == "cut-out" else 0.8)
+    # Of a cut-out, which fills half of its box, the region may be the head or the shoulders.
+    assert overlap(np.array(match.region), scene.corners) > (0.25 if name == "cut-out" else 0.8)
     assert ("tilt" in match.geometry) == name.startswith(("poster", "screen"))
     assert ("negative" in match.geometry) == (name == "negative")
 
