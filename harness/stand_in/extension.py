@@ -64,12 +64,11 @@ class StandInVAE(io.ComfyNode):
 class Taef2Loader(io.ComfyNode):
     @classmethod
     def define_schema(cls):
-        inputs = [io.Combo.Input("dtype", options=["float32", "bfloat16", "float16"])]
-        return io.Schema("Taef2Loader", inputs=inputs, outputs=[io.Vae.Output()])
+        return io.Schema("Taef2Loader", outputs=[io.Vae.Output()])
 
     @classmethod
-    def execute(cls, dtype):
-        return io.NodeOutput(taef2_vae(getattr(torch, dtype)))
+    def execute(cls):
+        return io.NodeOutput(taef2_vae())
 
 
 class StandInConditioning(io.ComfyNode):

@@ -55,24 +55,24 @@ def _synthesis(channels, cell, planes):
 def stand_in_vae(name="SD15"):
     downscale, family = DOWNSCALES.get(name, 8), latent_format(name)
     if downscale == 1:
-        return _pixel_space_vae(torch.float32)
+        return _pixel_space_vae()
     planes = 4 if name == "NewRgba" else 3
-    vae = _around(LinearAutoencoder(family, downscale, planes), family, downscale, torch.float32)
+    vae = _around(LinearAutoencoder(family, downscale, planes), family, downscale)
     vae.output_channels = planes
     return vae
 
 
-def taef2_vae(dtype=torch.float32):
-    return _around(Taef2().to(dtype), latent_format("Flux2"), 16, dtype)
+def taef2_vae():
+    return _around(Taef2(), latent_format("Flux2"), 16)
 
 
-def _pixel_space_vae(dtype):
+def _pixel_space_vae():
     """The real VAE of a pixel-space family."""
-    return comfy.sd.VAE({"pixel_space_vae": torch.tensor(1.0)}, dtype=dtype)
+    return comfy.sd.VAE({"pixel_space_vae": torch.tensor(1.0)}, dtype=torch.float32)
 
 
-def _around(autoencoder, family, downscale, dtype):
-    vae = _pixel_space_vae(dtype)
+def _around(autoencoder, family, downscale):
+    vae = _pixel_space_vae()
     vae.first_stage_model = autoencoder
     vae.latent_channels, vae.latent_dim = family.latent_channels, family.latent_dimensions
     vae.downscale_ratio = vae.upscale_ratio = downscale

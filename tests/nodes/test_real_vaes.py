@@ -102,13 +102,14 @@ def test_the_hosts_tiled_fallback(host, keys, monkeypatch):
 
 @needs_taef2
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
-def test_a_vae_in_half_precision(host, keys, dtype):
+def test_a_vae_in_half_precision(host, keys, monkeypatch, dtype):
     """Each layer's result is rounded, since most processors take minutes over a real half convolution."""
-    vae = host.call("Taef2Loader")
-    for part in (vae.first_stage_model.encoder, vae.first_stage_model.decoder):
-        part._conv = lambda maps, *rest, conv=part._conv, **named: (
-            conv(maps.to(dtype).float(), *rest, **named).to(dtype).float()
-        )
-    studio = Studio(host, "taef2", SIZE, vae=vae)
+    studio = Studio(host, "taef2", SIZE)
+    for part in studio.vae.first_stage_model.children():
+
+        def rounded(maps, *rest, conv=part._conv, **named):
+            return conv(maps.to(dtype).float(), *rest, **named).to(dtype).float()
+
+        monkeypatch.setattr(part, "_conv", rounded)
     assert read(host, posted(studio.saved(studio.guided())), studio.key) == [MESSAGE]
     assert not said(studio.status, "warning")
