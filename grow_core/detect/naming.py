@@ -16,7 +16,7 @@ from ..store.record import Record
 from ..store.recorded import Recorded
 from .cells import Cells, cells_of
 from .likeness import PITCH, Likeness, likeness
-from .misfit import misfit
+from .misfit import clipping_of, misfit
 from .regions import Region
 from .significance import Verdict
 from .sketches import Placement, header_of, layout_of, levels_of, shortlist, sketch_of
@@ -47,9 +47,7 @@ def name_work(frame: Frame, region: Region, verdict: Verdict, record: Record) ->
         for prefix in prefixes:
             comparisons = _comparisons(copy, record.sketches(word, prefix), word, record)
             if alike := [each for each in comparisons if each.likeness.enough]:
-                return _work(
-                    min(alike, key=lambda each: _misfit(each, copy)) if alike[1:] else alike[0], region
-                )
+                return _work(_closest(alike, copy, frame, region), region)
     except GrowError as error:  # the mark still reads
         logging.getLogger(__name__).warning("%s", error)
     return None
@@ -95,12 +93,19 @@ def _laid(cells: Cells, on: Cells) -> Array:
     return out
 
 
-def _misfit(comparison: Comparison, copy: Cells) -> float:
+def _closest(alike: list[Comparison], copy: Cells, frame: Frame, region: Region) -> Comparison:
+    if len(alike) == 1:
+        return alike[0]
+    clipping = clipping_of(frame, region)
+    return min(alike, key=lambda each: _misfit(each, copy, clipping))
+
+
+def _misfit(comparison: Comparison, copy: Cells, clipping: Cells) -> float:
     placement, layout = comparison.placement, layout_of(comparison.placement.sketch)
     blocks = copy.blocks(layout.pitch)
     levels = levels_of([placement.sketch]).reshape(1, layout.rows, layout.columns)
     sketch = _laid(Cells(levels, placement.top // layout.pitch, placement.left // layout.pitch), blocks)[0]
-    return misfit(copy, comparison.kept, sketch, layout.pitch)
+    return misfit(copy, clipping, comparison.kept, sketch, layout.pitch)
 
 
 def _work(comparison: Comparison, region: Region) -> Work:
