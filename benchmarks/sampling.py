@@ -63,9 +63,7 @@ def guided(
     guide = Guide(mark, finisher.adapter, settings, sigmas, growth=finisher.growth)
     grown, before = sample(centre, sigmas, guide, spread), vae_for(vae).passes
     latent, outcomes = (
-        finisher.finish(grown, mark, settings.strength)
-        if guide.finishes
-        else (grown, finisher.check(grown, mark))
+        finisher.finish(grown, guide) if guide.finishes else (grown, finisher.check(grown, mark))
     )
     return Run(grown, latent, outcomes[0], vae_for(vae).passes - before)
 

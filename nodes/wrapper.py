@@ -101,8 +101,8 @@ class Guidance:
         space = model.get_model_object("latent_format")
         latent, outcomes = space.process_in(result.float()), None
         if run.guide and run.guide.finishes:
-            sampled, guide = latent, run.guide
-            latent, outcomes = self.finisher.finish(sampled, guide.mark, guide.strength, guide.painted)
+            sampled = latent
+            latent, outcomes = self.finisher.finish(sampled, run.guide)
             # As a difference, so that what inpainting keeps is not rounded on its way there and back.
             result = (result + (space.process_out(latent) - space.process_out(sampled))).to(result.dtype)
             if preview and preview[0].shape == latent.shape:

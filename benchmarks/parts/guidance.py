@@ -28,7 +28,7 @@ def overhead() -> Row:
         "added": added,
         "sampling": STEPS * _model_step(centre),
         "call": seconds(lambda: [guide.correct(large, sigma) for _ in range(STEPS)], 9) / STEPS,
-        "estimate": seconds(lambda: EstimateFinisher(networks).finish(centre, mark, 1.0)),
+        "estimate": seconds(lambda: EstimateFinisher(networks).finish(centre, guide)),
         "machine": torch.cuda.get_device_name() if centre.is_cuda else f"{torch.get_num_threads()} threads",
         "gpu": centre.is_cuda,
     }

@@ -54,7 +54,7 @@ def descend(view: View, mark: Mark, strength: float, share: Tensor | float = 1.0
     mask, attainable = allocate(view.jnd, response, strength)
     target = strength * target_for(attainable)
     payload, pilot = scores.totals.split(1, 1)
-    scatter = SCATTER / max(strength, 1e-6) * ~_holds_another(payload, pilot)
+    scatter = SCATTER / max(strength, 1e-6) * _is_ours(payload, pilot)
     gradient = dct_loss_gradient(scores, _dead_zone(target, scatter, share, view.whole))
     eta = _step_size(gradient, attainable, target)
     return Step(mask * projection.adjoint(-eta * gradient * signs), projections, payload)
@@ -80,9 +80,9 @@ def _synchronise(evidence: Tensor, mark: Mark, octave: int) -> tuple[Projection,
     return projection, signs_of(mark, octave, device)
 
 
-def _holds_another(payload: Tensor, pilot: Tensor) -> Tensor:
+def _is_ours(payload: Tensor, pilot: Tensor) -> Tensor:
     """A pilot without our bits is an earlier message, whose every bit must be wiped out."""
-    return pilot > (2 * payload).clamp(min=6)
+    return pilot <= (2 * payload).clamp(min=6)
 
 
 def _dead_zone(target: Tensor, scatter: Tensor, share: Tensor | float, whole: bool) -> DeadZone:

@@ -16,6 +16,7 @@ from ..writer import descend
 from .adapter import Adapter
 from .canvas import LatentCanvas, confined
 from .distortion import distortion
+from .guidance import Guide
 from .network_adapter import CHANNELS, Networks
 from .profile import Profile
 
@@ -38,7 +39,7 @@ class Outcome:
 
 
 class Finisher(Protocol):
-    """Latents are in model space. `painted` is as for `LatentCanvas`."""
+    """Latents are in model space."""
 
     @property
     def adapter(self) -> Adapter:
@@ -50,9 +51,7 @@ class Finisher(Protocol):
     @property
     def channels(self) -> tuple[int, ...]: ...
 
-    def finish(
-        self, latent: Tensor, mark: Mark, strength: float, painted: Tensor | None = None
-    ) -> tuple[Tensor, list[Outcome]]: ...
+    def finish(self, latent: Tensor, guide: Guide) -> tuple[Tensor, list[Outcome]]: ...
 
     def check(self, latent: Tensor, mark: Mark) -> list[Outcome]: ...
 
@@ -77,13 +76,13 @@ class VaeFinisher:
         return self.profile.channels
 
     @torch.no_grad()
-    def finish(
-        self, latent: Tensor, mark: Mark, strength: float, painted: Tensor | None = None
-    ) -> tuple[Tensor, list[Outcome]]:
+    def finish(self, latent: Tensor, guide: Guide) -> tuple[Tensor, list[Outcome]]:
+        if self.profile.finish.route.passes:  # the encoder writes what the adapter did with far less error
+            latent = guide.retracted(latent)
         pictures = self.vae.decode(latent)
-        areas = [None] * len(latent) if painted is None else painted
+        areas = [None] * len(latent) if guide.painted is None else guide.painted
         searches = [
-            _LineSearch(self, *parts, mark, strength)
+            _LineSearch(self, *parts, guide.mark, guide.strength)
             for parts in zip(latent.split(1), pictures, areas, strict=True)
         ]
         passes = 1 + self.profile.finish.route.passes
@@ -210,14 +209,12 @@ class EstimateFinisher:
         return self.networks.quick
 
     @torch.no_grad()
-    def finish(
-        self, latent: Tensor, mark: Mark, strength: float, painted: Tensor | None = None
-    ) -> tuple[Tensor, list[Outcome]]:
+    def finish(self, latent: Tensor, guide: Guide) -> tuple[Tensor, list[Outcome]]:
         marked = latent.float()
         for _ in range(_TOP_UPS):
-            canvas = LatentCanvas(self.networks.fine, marked, painted)
-            marked = marked + canvas.change(descend(canvas.view(), mark, strength).change)
-        return marked.to(latent.dtype), self.check(marked, mark)
+            canvas = LatentCanvas(self.networks.fine, marked, guide.painted)
+            marked = marked + canvas.change(descend(canvas.view(), guide.mark, guide.strength).change)
+        return marked.to(latent.dtype), self.check(marked, guide.mark)
 
     @torch.no_grad()
     def check(self, latent: Tensor, mark: Mark) -> list[Outcome]:

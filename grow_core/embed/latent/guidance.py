@@ -56,6 +56,7 @@ class Guide:
         limits = [_limit(sigma, share, flow) for sigma, share in zip(sigmas, plan, strict=False)]
         self._plan = torch.tensor([[GROWN * growth * share for share in plan], limits])
         self._starts = 1.0001 * torch.tensor(sigmas[1:-1])  # where each step but the first begins
+        self._added: Tensor | None = None
 
     def correct(self, x0: Tensor, sigma: Tensor) -> Tensor:
         """The corrected prediction. The step is looked up on the device, so nothing waits for it."""
@@ -66,8 +67,19 @@ class Guide:
         canvas = LatentCanvas(self.adapter, x0, self.painted)
         change = canvas.change(descend(canvas.view(), self.mark, self.strength, share).change)
         size = torch.linalg.vector_norm(change, dim=tuple(range(1, x0.ndim)), keepdim=True)
-        allowed = limit * math.sqrt(x0.numel() / len(x0))
-        return x0.addcmul(change, (allowed / (size + 1e-12)).clamp(max=1)).to(x0.dtype)
+        change = change * (limit * math.sqrt(x0.shape[1:].numel()) / size.clamp(min=1e-12)).clamp(max=1)
+        self._added = change if self._added is None else self._added + change
+        return (x0 + change).to(x0.dtype)
+
+    def retracted(self, latent: Tensor) -> Tensor:
+        """Less whatever of the corrections is still in it as it was added. What the model reworked stays."""
+        if self._added is None:
+            return latent
+        added, axes = self._added.to(latent), tuple(range(1, latent.ndim))
+        likeness = ((latent - latent.mean((-2, -1), keepdim=True)) * added).sum(axes, keepdim=True)
+        return latent - added * (likeness / added.square().sum(axes, keepdim=True)).nan_to_num(0, 0, 0).clamp(
+            min=0
+        )
 
 
 def shares(settings: Settings, steps: int) -> list[float]:

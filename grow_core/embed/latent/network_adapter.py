@@ -35,7 +35,7 @@ class NetworkAdapter(nn.Module):
         # The decoder normalises over the whole picture, so its gain follows the picture's contrast.
         contrast = latent.std((2, 3), keepdim=True).expand_as(latent)
         detail, *gates = self.trunk(torch.cat([latent, contrast], 1)).split(self.heads, 1)
-        luma = F.pixel_shuffle(64 * self.linear(latent) + 32 * detail + 128, 2)[:, 0]
+        luma = F.pixel_shuffle(32 * detail.add(self.linear(latent), alpha=2) + 128, 2)[:, 0]
         return Preview(luma, partial(self._direction, gates))
 
     def _direction(self, gates: list[Tensor], change: Tensor) -> Tensor:

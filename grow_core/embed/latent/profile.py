@@ -28,7 +28,7 @@ _SIDE = 256  # pixels: the least of a made-up picture
 _SAMPLES = 24  # and its least side in latent samples
 _EXAMPLES = 3
 _GOOD = 2.5  # a cost at which a shipped network is taken without trying the other routes
-_LINEAR_GROWTH = 0.7  # a linear adapter overrates the mask, and so grows more than it means to
+_LINEAR_GROWTH = 0.8  # a linear adapter overrates the mask, and so grows more than it means to
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from .adapter import Adapter
 from .canvas import LatentCanvas
 
 REACH = 0.7  # the encoder is shown a change of this share of the JND: its gain depends on the size
-OUTLIER = 2.5  # times the RMS. On a few samples an encoder answers wildly, which decodes to coloured streaks
+OUTLIER = 3.0  # times the RMS. On a few samples an encoder answers wildly, which decodes to coloured streaks
 
 
 class Route(Protocol):

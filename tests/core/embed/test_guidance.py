@@ -101,6 +101,14 @@ def test_repeated_steps_do_not_pile_up(latent):
     assert (marked - latent).norm() < 1.25 * (once - latent).norm()
 
 
+def test_what_was_added_can_be_retracted_and_nothing_else_is(latent):
+    run = guide()
+    marked = run.correct(latent, torch.tensor([0.2]))
+    size = (marked - latent).norm()
+    for survivor in (marked, latent.lerp(marked, 0.4), latent):
+        assert (run.retracted(survivor) - latent).norm() < 0.5 * size
+
+
 def test_strength_raises_the_mark_and_0_changes_nothing(latent):
     assert correlation(held(latent)) < correlation(held(latent, strength=1.5))
     assert torch.equal(held(latent, strength=0), latent)
