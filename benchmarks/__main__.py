@@ -14,6 +14,7 @@ from .parts import (
     attacks,
     baselines,
     calibration,
+    constants,
     figures,
     generation,
     growth,
@@ -29,7 +30,19 @@ from .parts import (
 from .report import write_report
 from .settings import SETTINGS
 
-_SHARED = (robustness, scenes, works, baselines, readers, large, calibration, attacks, growth, figures)
+_SHARED = (
+    robustness,
+    scenes,
+    works,
+    baselines,
+    readers,
+    large,
+    calibration,
+    attacks,
+    growth,
+    constants,
+    figures,
+)
 _ALONE = (speed, guidance, memory, generation)  # each has a fresh process, and every core
 PARTS = {part.__name__.rpartition(".")[2]: part for part in _SHARED + _ALONE}
 
