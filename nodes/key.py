@@ -20,8 +20,8 @@ class GROWKey(io.ComfyNode):
                 io.String.Input(
                     "key_name",
                     default=DEFAULT_NAME,
-                    tooltip="The name of a key on this machine, never the secret itself. "
-                    "'default' is made the first time you mark a picture.",
+                    tooltip="Which key to use. It is neither your own name, which goes in 'message', nor the "
+                    "secret. 'default' is made the first time you mark a picture.",
                 ),
                 io.String.Input(
                     "message",
@@ -29,7 +29,7 @@ class GROWKey(io.ComfyNode):
                     multiline=True,
                     placeholder="Your name or handle (optional)",
                     tooltip="Any text up to 1,000 characters; empty just means 'mine'. A handle of up to ten "
-                    "characters or a number reads with the key alone, and longer text needs its ledger. "
+                    "characters is hidden in the picture itself. Your key remembers longer text. "
                     "Like every widget, it is saved in the PNG's workflow. Reading ignores it.",
                 ),
             ],

@@ -38,6 +38,7 @@ def announce(notice: Notice, patch: str | None = None) -> None:
         # The host moves this copy of the queued item into its history, and saves none of it in pictures.
         for _, prompt_id, prompt, extra, *_ in server.prompt_queue.currently_running.values():
             if context and prompt_id == context.prompt_id:
+                event["prompt_id"] = prompt_id
                 event["text"] = f"{_title(prompt, context.node_id)}: {notice.text}"
                 extra.setdefault("grow_notices", []).append(event)
     _log(Notice(notice.level, event["text"]))

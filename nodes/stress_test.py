@@ -58,7 +58,7 @@ class GROWStressTest(io.ComfyNode):
                 io.Image.Input(
                     "original",
                     optional=True,
-                    tooltip="Optional. The same pictures unmarked. Adds PSNR and the amplified difference.",
+                    tooltip="Optional. The same pictures unmarked. Shows what the mark changed.",
                 ),
                 io.Vae.Input("vae", optional=True, tooltip="Not needed. Tried if nothing reads without it."),
                 mask_input("The picture is then tested on a white page."),

@@ -5,10 +5,7 @@ import { confirmDownload, importKeys, makeKey } from "./keys.js";
 import { acceptMessage, isForeign, keyNameOf, messageWidget } from "./ownership.js";
 import { allNodes, element, follow, isLinked, setWidget, widgetNamed } from "./panel.js";
 import { ask } from "./server.js";
-
-const READERS = ["GROWKey", "GROWExtract", "GROWStressTest"];
-
-export const marks = (node) => node.type.startsWith("GROW") && !READERS.includes(node.type);
+import { marks } from "./subject.js";
 
 /** The host waits for a widget's value before it queues, and queues nothing if that throws. */
 export function settleBeforeMarking(node) {
@@ -16,6 +13,7 @@ export function settleBeforeMarking(node) {
   const serialize = widget.serializeValue;
   let queueing = false; // an export asks for the value too
   follow(widget, "beforeQueued", () => (queueing = true));
+  follow(widget, "afterQueued", () => (queueing = false));
   widget.serializeValue = async (...args) => {
     const due = queueing && isMarkedWith(node);
     queueing = false;
@@ -28,8 +26,8 @@ export function settleBeforeMarking(node) {
 }
 
 function isMarkedWith(node) {
-  const active = (each) => marks(each) && each.mode === LiteGraph.ALWAYS;
-  return marks(node) || (node.isOutputConnected(0) && allNodes().some(active));
+  const active = (each) => marks(each.type) && each.mode === LiteGraph.ALWAYS;
+  return marks(node.type) || (node.isOutputConnected(0) && allNodes().some(active));
 }
 
 async function settleKey(node) {
@@ -49,7 +47,13 @@ async function settleMessage(node) {
   if (!isForeign(node, false)) return;
   const widget = messageWidget(node);
   const asked = ask("message/describe", { message: widget.value, name: keyNameOf(node) });
-  if (await asked.then(({ known }) => known, ({ secret }) => secret)) return; // the run refuses a secret
+  if (
+    await asked.then(
+      ({ known }) => known,
+      ({ secret }) => secret,
+    )
+  )
+    return; // the run refuses a secret
   const content = [
     element("div", { className: "grow-message", dir: "auto" }, widget.value),
     paragraph("This message came with the workflow, and your key has never marked it. It may be its author's name."),

@@ -64,7 +64,12 @@ function workPart({ id, name, recorded }, key) {
   const image = element("img", { alt: "The picture that you marked" });
   const gone = () => image.remove(); // its record was deleted since
   ask("record/thumbnail", { name: key, id }).then(({ thumbnail }) => (image.src = thumbnail), gone);
-  const words = box("", box("grow-quiet", "It shows your picture"), name && nameLine(name), `marked ${localTime(recorded)}`);
+  const words = box(
+    "",
+    box("grow-quiet", "It shows your picture"),
+    name && nameLine(name),
+    `marked ${localTime(recorded)}`,
+  );
   return box("grow-subject grow-work", box("grow-thumbnail", image), words);
 }
 

@@ -39,7 +39,9 @@ async function readAll() {
   const { signal } = (reading = new AbortController());
   const list = await refreshKeys().catch(() => null);
   const problems = list?.keys.filter((key) => key.problem) ?? [];
-  notes.replaceChildren(...problems.map(({ name }) => statusLine("error", `The key “${name}” is damaged, and is not tried.`)));
+  notes.replaceChildren(
+    ...problems.map(({ name }) => statusLine("error", `The key “${name}” is damaged, and is not tried.`)),
+  );
   if (list?.keys.length === problems.length && !signal.aborted) {
     notes.append(statusLine("error", "There is no key here to check with. Import yours under Keys."));
     cancel();

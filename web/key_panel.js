@@ -4,7 +4,19 @@ import { facts, statusLine } from "./cards.js";
 import { backupWarning, noKeyYet } from "./key_cards.js";
 import { importKeys, newKey, onKeys } from "./keys.js";
 import { acceptMessage, isForeign, keyNameOf } from "./ownership.js";
-import { actions, allNodes, box, button, element, follow, isLinked, report, setWidget, strong, widgetNamed } from "./panel.js";
+import {
+  actions,
+  allNodes,
+  box,
+  button,
+  element,
+  follow,
+  isLinked,
+  report,
+  setWidget,
+  strong,
+  widgetNamed,
+} from "./panel.js";
 import { ask } from "./server.js";
 
 const panels = new WeakMap(); // by node
@@ -71,8 +83,8 @@ function watch(node, name, part, describe) {
 function messageState(message, whole) {
   if (!message.trim()) return [box("grow-quiet", "With no name or message, a mark just says “mine”.")];
   const text = whole
-    ? "Short enough to be hidden in the picture itself."
-    : "The picture will hide a code for this text, and your key will remember the words.";
+    ? "The message is short enough to be hidden in the picture itself."
+    : "The picture will hide a code for this message, and your key will remember the words.";
   return [box("grow-quiet", text)];
 }
 

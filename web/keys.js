@@ -85,7 +85,9 @@ export function showFolder(key) {
   const content = [
     paragraph("ComfyUI never sends a secret out, since anyone who can reach it could take it. Copy this folder:"),
     code(key.folder),
-    paragraph("Or run this in a terminal on that machine, and take the file that it writes:"),
+    paragraph(
+      "Or run this in a terminal on that machine (on Windows, Command Prompt), and take the file that it writes:",
+    ),
     code(key.command),
     paragraph(`${PRIVATE} If you can do neither, make a new key here, and make that the default.`),
   ];

@@ -11,6 +11,9 @@ export function statusCards(result) {
   if (!result) return [];
   const { grow_status: statuses, grow_pictures: pictures = [] } = result.output;
   const lines = statuses.map(({ level, text }) => statusLine(level, text));
+  lines.unshift(
+    ...result.unmarked.map((saver) => statusLine("warning", `${saver} saves pictures that no GROW node marked.`)),
+  );
   if (!pictures.length) return lines;
   const strip = box("grow-strip", ...pictures.map((picture) => thumbnail(JSON.parse(picture))));
   return [box("grow-subject grow-small", strip, nameLine(nameOf(result.files))), ...lines];

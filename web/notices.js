@@ -1,4 +1,4 @@
-// What the server says while a run is under way.
+// What the nodes say as they run. It goes on their cards, and a warning that may be missed there into a toast.
 
 import { api } from "../../scripts/api.js";
 import { toast } from "./panel.js";
@@ -6,22 +6,40 @@ import { receive } from "./results.js";
 
 const GATHER = 500; // milliseconds, in which a batch says all that it has to
 
-/** A patch keeps its notices in view. Its warnings make one toast until the queue is empty. */
+let queued = 0;
+let toasted = false; // once, until the queue is empty
+const warnings = [];
+
 export function showNotices() {
-  let [run, said, warnings, toasted] = [undefined, [], [], false];
-  api.addEventListener("execution_start", ({ detail }) => ([run, said] = [detail.prompt_id, []]));
-  api.addEventListener("status", ({ detail }) => (toasted &&= detail?.exec_info.queue_remaining > 0));
-  api.addEventListener("grow.notice", ({ detail }) => {
-    if (said.some(({ text }) => text === detail.text)) return; // a tiled upscaler repeats it for every tile
-    said.push(detail);
-    if (detail.patch) receive(run, detail.patch, { grow_status: said.filter((n) => n.patch === detail.patch) });
-    if (detail.level !== "warning" || (toasted && !warnings.length)) return;
-    if (warnings.push(detail.text) === 1) setTimeout(warn, GATHER);
-    toasted = true;
+  const on = (event, act) => api.addEventListener(event, ({ detail }) => act(detail));
+  on("status", (status) => {
+    queued = status?.exec_info.queue_remaining ?? 0;
+    toasted &&= queued > 0;
   });
 
-  function warn() {
+  on("executed", async ({ prompt_id, node, output }) => {
+    if (!output?.grow_status && !output?.grow_readings) return;
+    const fleeting = queued > 1; // the next run takes the card away
+    if (!(await receive(prompt_id, node, output)) || fleeting) output.grow_status?.forEach(warn);
+  });
+
+  let said = []; // in this run, by a patch, which has no output of its own
+  on("grow.notice", (notice) => {
+    const { prompt_id, patch, text } = notice;
+    said = said.filter((each) => each.prompt_id === prompt_id);
+    if (said.some((each) => each.text === text)) return; // a tiled upscaler repeats it for every tile
+    said.push(notice);
+    if (prompt_id && patch) receive(prompt_id, patch, { grow_status: said.filter((each) => each.patch === patch) });
+    warn(notice);
+  });
+}
+
+function warn({ level, text }) {
+  if (level !== "warning" || (toasted && !warnings.length)) return;
+  toasted = queued > 0;
+  if (warnings.push(text) > 1) return;
+  setTimeout(() => {
     const [first, ...others] = warnings.splice(0);
     toast("warning", others.length ? `${first} And ${others.length} more.` : first);
-  }
+  }, GATHER);
 }

@@ -87,7 +87,8 @@ export const widgetNamed = (node, name) => node?.widgets?.find((widget) => widge
 export const isLinked = (node, name) => node.inputs.find((input) => input.name === name)?.link != null;
 
 /** The node that is wired to this input, if any. */
-export const sourceOf = (node, name) => node.graph && isLinked(node, name) && node.getInputNode(node.findInputSlot(name));
+export const sourceOf = (node, name) =>
+  node.graph && isLinked(node, name) && node.getInputNode(node.findInputSlot(name));
 
 /** As a step that can be undone. */
 export function setWidget(widget, value) {

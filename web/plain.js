@@ -1,6 +1,6 @@
 // Makes the nodes easy to find, and keeps what few people need out of the way.
 
-import { follow, isLinked } from "./panel.js";
+import { follow, isLinked, widgetNamed } from "./panel.js";
 
 const ALIASES = {
   GROWKey: ["signature", "secret", "backup"],
@@ -28,6 +28,8 @@ export function foldExpertInputs(node) {
     const get = () => (node.showAdvanced ? undefined : () => [0, -4]);
     if (!node.getLayoutWidgets) Object.defineProperty(widget, "computeSize", { get, configurable: true });
   }
+  const recipients = widgetNamed(node, "recipients"); // or it fills the node, and passes for the message's box
+  if (recipients) recipients.options.getMaxHeight = () => 70;
   follow(node, "onConfigure", () => {
     const changed = ({ name, value }, index) => value !== defaults[index] || isLinked(node, name);
     if (widgets.some(changed)) node.showAdvanced = true;

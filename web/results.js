@@ -5,7 +5,7 @@ import { api } from "../../scripts/api.js";
 import { app } from "../../scripts/app.js";
 import { allNodes, follow } from "./panel.js";
 import { ask } from "./server.js";
-import { factsOf, filesOf, graphOf, subjectOf, takesFile } from "./subject.js";
+import { factsOf, filesOf, graphOf, marks, subjectOf, takesFile, unmarkedSavers } from "./subject.js";
 
 const KEPT = 200; // results, for other tabs and for undo
 
@@ -14,7 +14,7 @@ const watched = new WeakSet();
 let results = []; // newest first
 let latestRun;
 
-/** `render` turns `{ output, files, isFile }`, or nothing, into the elements of `part`. */
+/** `render` turns `{ output, files, isFile, unmarked }`, or nothing, into the elements of `part`. */
 export function addResults(node, part, render) {
   views.set(node, { part, render });
   part.replaceChildren(...render());
@@ -22,9 +22,6 @@ export function addResults(node, part, render) {
 
 export function followRuns() {
   const on = (event, act) => api.addEventListener(event, ({ detail }) => act(detail));
-  on("executed", ({ prompt_id, node, output }) => {
-    if (output?.grow_status || output?.grow_readings) receive(prompt_id, node, output);
-  });
   on("execution_cached", ({ prompt_id, nodes }) => results.length && takeBack(prompt_id, nodes));
   on("graphChanged", showResults);
   // These change what a node holds, and the host may not call that a change of the graph.
@@ -33,15 +30,18 @@ export function followRuns() {
   }
 }
 
+/** Gives whether the result is now in view. */
 export async function receive(promptId, id, output) {
   const run = await runOf(promptId);
-  if (!run?.prompt[id]) return;
+  if (!run?.prompt[id]) return false;
   const subject = subjectOf(run, id);
-  const source = { files: filesOf(run, id), isFile: takesFile(run, id) };
+  const unmarked = marks(run.prompt[id].class_type) ? unmarkedSavers(run) : [];
+  const source = { files: filesOf(run, id), isFile: takesFile(run, id), unmarked };
   const result = { id, promptId, graph: graphOf(run.workflow, id), subject, output, ...source };
   const same = (other) => other.id === id && `${other.subject}` === `${subject}`;
   results = [result, ...results.filter((other) => !same(other))].slice(0, KEPT);
   showResults();
+  return app.canvas.graph.nodes.some((node) => views.get(node)?.shown === result);
 }
 
 /** What a run will work out again is void from its start, whether it ends, fails or is cancelled. */

@@ -1,13 +1,13 @@
 // The GROW sidebar, and the drops and pastes that are meant for it.
 
 import { app } from "../../scripts/app.js";
-import { marks } from "./before_marking.js";
 import { check, checkPage } from "./check.js";
 import { atRisk, backupWarning } from "./key_cards.js";
 import { importKeys, onKeys, refreshKeys } from "./keys.js";
 import { keysPage } from "./keys_page.js";
 import { allNodes, box, element, report } from "./panel.js";
 import { recordsPage } from "./records_page.js";
+import { marks } from "./subject.js";
 
 const ID = "grow";
 const PAGES = { Check: checkPage, Keys: keysPage, Pictures: recordsPage };
@@ -15,7 +15,12 @@ const BACKUP = /\.(txt|zip|sqlite)$/i;
 
 const tabs = Object.keys(PAGES).map((name) => element("button", { role: "tab", onclick: () => open(name) }, name));
 const [warnings, body] = [box("grow-list"), box("", checkPage)];
-const sidebar = box("grow-sidebar grow-ui", element("div", { className: "grow-tabs", role: "tablist" }, ...tabs), warnings, body);
+const sidebar = box(
+  "grow-sidebar grow-ui",
+  element("div", { className: "grow-tabs", role: "tablist" }, ...tabs),
+  warnings,
+  body,
+);
 
 onKeys(({ keys }) => {
   warnings.replaceChildren(...keys.map(backupWarning).filter(Boolean));
@@ -81,7 +86,7 @@ function onDrop(event) {
 function isForChecking(event, files) {
   const nodes = allNodes();
   const checks = nodes.some(({ type }) => type === "GROWExtract");
-  const makes = nodes.some((node) => marks(node) || /Save|Sampler/.test(node.type));
+  const makes = nodes.some(({ type }) => marks(type) || /Save|Sampler/.test(type));
   const pictures = files.filter(({ type }) => type.startsWith("image/"));
   if (!checks || makes || !pictures.length || event.target.closest?.("[role=dialog]")) return false;
   return files.length > 1 || !nodeUnder(event)?.onDragDrop;

@@ -1,5 +1,6 @@
 // What a result speaks of: the facts of the queued workflow that it depends on. It holds while they all do.
 
+const READERS = ["GROWKey", "GROWExtract", "GROWStressTest"];
 const SEED_CONTROLS = ["fixed", "increment", "decrement", "randomize"];
 
 /** `run` has the `workflow` and the `prompt` that the server ran. `id` is a node of that prompt. */
@@ -24,7 +25,11 @@ export function factsOf(workflow) {
 
 /** The id of the graph that holds the node: "" for the workflow's own. */
 export function graphOf(workflow, id) {
-  const inner = (graph, step) => subgraphOf(graph?.nodes.find((node) => `${node.id}` === step), workflow);
+  const inner = (graph, step) =>
+    subgraphOf(
+      graph?.nodes.find((node) => `${node.id}` === step),
+      workflow,
+    );
   const steps = id.split(":").slice(0, -1);
   return steps.length ? steps.reduce(inner, workflow)?.id : "";
 }
@@ -38,6 +43,18 @@ export function filesOf({ prompt }, id) {
 
 /** Whether the node's picture is a file just as it was loaded. */
 export const takesFile = ({ prompt }, id) => /^LoadImage/.test(prompt[prompt[id].inputs.image?.[0]]?.class_type);
+
+export const marks = (type) => type.startsWith("GROW") && !READERS.includes(type);
+
+/** The titles of the nodes that save pictures which passed through no node that marks. */
+export function unmarkedSavers({ prompt }) {
+  const isMarked = (id) =>
+    reach([id], (node) => linkedInputs(prompt, node)).some((node) => marks(prompt[node].class_type));
+  const savers = Object.keys(prompt).filter((id) => /Save/.test(prompt[id].class_type) && prompt[id].inputs.images);
+  return savers
+    .filter((id) => !isMarked(id))
+    .map((id) => `${prompt[id]._meta?.title ?? prompt[id].class_type} (#${id})`);
+}
 
 function linkedInputs(prompt, id, names = /./) {
   const isLink = ([name, value]) => names.test(name) && Array.isArray(value) && value[0] in prompt;

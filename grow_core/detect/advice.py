@@ -11,12 +11,10 @@ def advise(reading: Reading, size: tuple[int, int], blank: bool, tried: list[str
     if reading.messages:
         return None
     if any(match.fingerprint for match in reading.matches):
-        return (
-            "The message is too long to travel whole. Read with the ledger that recorded it to see its text."
-        )
+        return "The picture holds a code for a long message. To see its words, import the key's whole backup."
     if reading.found:
         owner = _named([match.key for match in reading.matches])
-        return f"The mark of {owner} is too worn to be sure of the text. Try a better copy, with the ledger."
+        return f"The mark of {owner} is too worn to be sure of the text. Try a better copy."
     if reading.other_matches:
         return f"To see the mark in full, read with {_named([match.key for match in reading.other_matches])}."
     return f"{_cause(size, blank)} Tried {_named(tried)}."

@@ -31,7 +31,7 @@ def summary(trials: Sequence[Trial]) -> str:
 def fidelity(comparison: Comparison) -> str:
     if comparison.psnr == float("inf"):
         return "The original and the marked picture are identical"
-    return f"PSNR {comparison.psnr:.1f} dB against the original"
+    return f"The mark changes a pixel by about {255 / 10 ** (comparison.psnr / 20):.1f} of 255 levels"
 
 
 def contact_sheet(trials: Sequence[Trial], comparison: Comparison | None = None) -> Image.Image:

@@ -4,7 +4,6 @@ import os
 import re
 import secrets
 import shlex
-import subprocess
 import sys
 from base64 import b64decode
 from pathlib import Path
@@ -71,7 +70,9 @@ def _export_command(store: KeyStore, key: Key) -> str:
     name = f"grow-backup-{key.name}-{secrets.token_hex(2)}.txt"  # an export overwrites nothing
     program = [sys.executable, str(Path(grow_core.__file__).parent)]
     words = [*program, "key", "export", key.name, "--keys", str(store.root), "-o", os.path.join("~", name)]
-    return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)
+    if sys.platform != "win32":
+        return shlex.join(words)
+    return " ".join(f'"{word}"' if re.search(r"[^\w:\\.~-]", word) else word for word in words)
 
 
 def describe_key(fields: Fields) -> Reply:

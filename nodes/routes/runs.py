@@ -16,6 +16,7 @@ def describe_run(fields: Fields) -> Reply:
     _, _, prompt, extra, *_ = items[0]
     # The running executor adds to each node, so only what it leaves alone is read.
     nodes = {
-        name: {part: node.get(part) for part in ("class_type", "inputs")} for name, node in prompt.items()
+        name: {part: node.get(part) for part in ("class_type", "inputs", "_meta")}
+        for name, node in prompt.items()
     }
     return {"prompt": nodes, "workflow": (extra.get("extra_pnginfo") or {}).get("workflow")}

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import logging
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass
@@ -54,6 +55,7 @@ def of_file(answer: Callable[[Upload], Reply | bytes], limit: int) -> Handler:
     def upload(request: web.Request, body: bytes) -> Reply | bytes:
         def cancel() -> None:
             if (transport := request.transport) is None or transport.is_closing():
+                logging.info("GROW: a check was cancelled.")
                 raise GrowError("Cancelled.")
 
         cancel()

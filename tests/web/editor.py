@@ -9,6 +9,7 @@ from functools import cache
 from mimetypes import guess_type
 from urllib.parse import quote
 
+import pytest
 import skimage.data
 from PIL import Image
 
@@ -24,7 +25,9 @@ CHECK, MARK, STRESS = (
     "Stress test your watermark",
 )
 GENERATE, FLUX = "Watermark while generating", "Watermark Flux with the model patch"
+SAVE = "Watermark on saving"
 COFFEE = Image.fromarray(skimage.data.coffee())
+one_renderer = pytest.mark.parametrize("open_editor", ["canvas"], indirect=True)  # for what draws no node
 _DROP = """(target, files, at = {}) => {
     const dataTransfer = new DataTransfer();
     for (const [name, type, data] of files) {
@@ -132,7 +135,7 @@ class Editor:
         """Open a workflow in a tab of its own."""
         self.page.evaluate("([data, name]) => app.loadGraphData(data, true, true, name)", [workflow, name])
         self.settle()
-        self.shown(".grow-panel .grow-actions").first.wait_for()
+        self.shown(".grow-key-state").first.wait_for()
 
     def settle(self):
         """Wait until the nodes are laid out and drawn: before that, a dropped file would miss them."""

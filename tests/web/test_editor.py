@@ -5,20 +5,26 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from grow_core import read_picture
+from grow_core.signal.pixels import to_pixels
 from harness.install import ROOT
 from harness.layout import PACK_NAME
-from tests.web.editor import CHECK, COFFEE, FLUX, GENERATE, MARK, STRESS, encoded
+from tests.web.editor import CHECK, COFFEE, FLUX, GENERATE, MARK, SAVE, STRESS, encoded, one_renderer
 
 TEMPLATES = sorted(path.stem for path in (ROOT / "example_workflows").glob("*.json"))
 GUIDANCE = {"strength": 1, "start_percent": 0, "end_percent": 0.5, "hold": True}
-GUARDED = {"GROWExtract": {"require": True}}
+KEY = {"GROWKey": {"key_name": "default", "message": ""}}
+SAVED = {"GROWSaveImage": {"format": "PNG", "message": "", "recipients": "", "strength": 1}}
+HIRES = "Watermark a hires fix"
 VALUES = {
-    CHECK: {"GROWExtract": {"require": False}},
-    FLUX: {"GROWModelPatch": GUIDANCE, "KSampler": {"steps": 4, "cfg": 1}, **GUARDED},
-    "Watermark a hires fix": {"GROWGuidedKSampler": {"steps": 14, "denoise": 0.55, **GUIDANCE}, **GUARDED},
-    MARK: {"GROWMarkImage": {"strength": 1}, **GUARDED},
-    STRESS: {"GROWStressTest": {"suite": "posting", "blind": False}},
-    GENERATE: {"GROWGuidedKSampler": {"steps": 20, "cfg": 8, "denoise": 1, **GUIDANCE}, **GUARDED},
+    CHECK: {"GROWExtract": {"require": False}, **KEY},
+    FLUX: {"GROWModelPatch": GUIDANCE, "KSampler": {"steps": 4, "cfg": 1}, **KEY, **SAVED},
+    HIRES: {"GROWGuidedKSampler": {"steps": 14, "denoise": 0.55, **GUIDANCE}, **KEY, **SAVED},
+    MARK: {"GROWMarkImage": {"strength": 1}, "GROWExtract": {"require": True}, **KEY},
+    STRESS: {"GROWStressTest": {"suite": "posting", "blind": False}, **KEY},
+    GENERATE: {"GROWGuidedKSampler": {"steps": 20, "cfg": 8, "denoise": 1, **GUIDANCE}, **KEY, **SAVED},
+    SAVE: {"KSampler": {"steps": 20, "cfg": 8, "denoise": 1}, **SAVED},
+    "Watermark a folder of files": {"GROWMarkFiles": {"source": "portfolio", "recipients": ""}},
 }
 
 
@@ -26,10 +32,11 @@ def widget_values(workflow):
     return {node["id"]: node["widgets_values"] for node in workflow["nodes"] if "GROW" in node["type"]}
 
 
+@one_renderer
 @pytest.mark.parametrize("name", TEMPLATES)
 def test_a_template_loads_whole(editor, name):
     editor.open_template(name)
-    for node_type, values in {"GROWKey": {"key_name": "default", "message": ""}, **VALUES[name]}.items():
+    for node_type, values in VALUES[name].items():
         assert values.items() <= editor.inputs(node_type).items()
     template = editor.template(name)
     assert widget_values(editor.saved()) == widget_values(template)
@@ -41,6 +48,7 @@ def test_a_template_loads_whole(editor, name):
         )
 
 
+@one_renderer
 def test_the_stress_template_runs_to_a_sheet(editor):
     editor.own_key()
     editor.open_template(STRESS)
@@ -57,7 +65,7 @@ def test_save_and_reload_keeps_all_values(editor):
     editor.type_message("Zoë <3\n第二行")
     changes = {"seed": 7, "strength": 1.5, "start_percent": 0.25, "end_percent": 0.75, "hold": False}
     editor.set("GROWGuidedKSampler", **changes)
-    editor.set("GROWExtract", require=False)
+    editor.set("GROWSaveImage", format="WebP", recipients="Acme\nZoë", ai_label=True)
     editor.set("GROWKey", key_name="studio")
     before = editor.prompt()
     editor.load(editor.saved(), "reloaded")
@@ -89,6 +97,7 @@ def test_the_only_vae_is_connected_to_an_old_workflow_and_to_a_new_node(editor):
     assert "vae" not in editor.inputs("GROWGuidedKSampler")
 
 
+@one_renderer
 def test_no_vae_is_picked_from_two(editor):
     editor.open_template(GENERATE)
     editor.page.evaluate("""() => {
@@ -103,21 +112,69 @@ def test_no_vae_is_picked_from_two(editor):
     assert "vae" not in editor.inputs("GROWModelPatch")
 
 
-@pytest.mark.parametrize(
-    ("name", "family"),
-    [
-        (GENERATE, ("SD15", "EPS")),
-        ("Watermark a hires fix", ("SD15", "EPS")),
-        (FLUX, ("Flux", "FLOW")),
-    ],
-)
-def test_a_sampling_template_saves_a_marked_picture(editor, name, family):
+@one_renderer
+@pytest.mark.parametrize("name", [GENERATE, HIRES, FLUX, SAVE])
+def test_a_sampling_template_saves_a_marked_picture(editor, name):
     editor.open_template(name)
-    editor.type_message("@ada_paint")
-    result = editor.server.run(with_stand_in(editor, *family))
-    assert any("vae" in node["inputs"] for node in editor.prompt().values() if "GROW" in node["class_type"])
-    (reading,) = result.output(str(editor.on_node("GROWExtract", "return node.id")))["grow_readings"]
-    assert reading["message"] == "@ada_paint"
+    editor.set("GROWSaveImage" if name == SAVE else "GROWKey", message="@ada_paint")
+    result = editor.server.run(
+        with_stand_in(editor, *(("Flux", "FLOW") if name == FLUX else ("SD15", "EPS")))
+    )
+    wired = [
+        node for node in editor.prompt().values() if "GROW" in node["class_type"] and "vae" in node["inputs"]
+    ]
+    assert len(wired) == (name != SAVE)
+    (picture,) = editor.server.pictures(result, str(editor.on_node("GROWSaveImage", "return node.id")))
+    reading = read_picture(to_pixels(picture), editor.keys.load("default"))
+    assert (reading.message, reading.caution) == ("@ada_paint", None)
+
+
+def test_grow_save_image_is_a_whole_set_up_whose_card_outlasts_a_new_seed(editor):
+    editor.open_template(SAVE)
+    script = """const checkpoint = LiteGraph.createNode('StandInCheckpoint');
+        const picture = LiteGraph.createNode('LoadImage');
+        for (const each of [checkpoint, picture]) { each.pos = [0, 2000]; app.rootGraph.add(each); }
+        picture.widgets[0].value = value;
+        picture.connect(0, checkpoint, checkpoint.findInputSlot('image'));
+        node.outputs.forEach(({ links }, slot) => [...links].map((id) => app.rootGraph.getLink(id)).forEach(
+            (link) => checkpoint.connect(slot, app.rootGraph.getNodeById(link.target_id), link.target_slot)));
+        app.rootGraph.remove(node);"""
+    editor.on_node(
+        "CheckpointLoaderSimple", script, editor.server.upload(COFFEE.resize((512, 512)), "square.png")
+    )
+    editor.set("KSampler", steps=2)
+    editor.set("GROWSaveImage", message="@ada")
+    seed = editor.inputs("KSampler")["seed"]
+    editor.run("Make and download", "Later")
+    expect(editor.shown(".grow-status.grow-ok")).to_contain_text("Saved GROW_")
+    expect(editor.shown(".grow-backup")).to_be_visible()
+    assert editor.inputs("KSampler")["seed"] != seed
+
+
+def test_the_blueprint_marks_and_asks_about_a_friends_message(editor):
+    key = editor.own_key()
+    editor.open_template(MARK)
+    editor.drop("LoadImage", "coffee.jpg", encoded(COFFEE))
+    ((id, listed),) = [
+        each for each in editor.server.get("/global_subgraphs").json().items() if "GROW" in each[1]["name"]
+    ]
+    script = """const graph = app.rootGraph;
+        for (const each of graph.nodes.filter(({ type }) => type.startsWith('GROW'))) graph.remove(each);
+        const { nodes, definitions } = JSON.parse(value);
+        app.canvas._deserializeItems({ nodes, subgraphs: definitions.subgraphs }, { position: [450, 50] });
+        const blueprint = graph.nodes.find((each) => each.subgraph);
+        node.connect(0, blueprint, 0);
+        blueprint.connect(0, graph.findNodesByType('SaveImage')[0], 0);
+        blueprint.widgets[0].value = '@friend';"""
+    editor.on_node("LoadImage", script, editor.server.get(f"/global_subgraphs/{id}").json()["data"])
+    editor.settle()
+    editor.forget()  # that it was typed here
+    editor.page.evaluate("(data) => app.loadGraphData(data, true, true, 'with a blueprint')", editor.saved())
+    editor.settle()
+    result = editor.run("Yes, it is mine")
+    (picture,) = editor.server.pictures(result, str(editor.on_node("SaveImage", "return node.id")))
+    assert read_picture(to_pixels(picture), key).message == "@friend"
+    assert "watermark" in listed["name"]
 
 
 def with_stand_in(editor, latent_format, sampling):
@@ -138,6 +195,7 @@ def with_stand_in(editor, latent_format, sampling):
     return {**prompt, "picture": {"class_type": "LoadImage", "inputs": {"image": image}}}
 
 
+@one_renderer
 def test_the_odds_never_claim_more_than_the_p_value(editor):
     script = f"(all) => import('/extensions/{PACK_NAME}/cards.js').then(({{ odds }}) => all.map(odds))"
     odds = editor.page.evaluate(script, [1e-6, 1.1e-7, 9e-9, 1e-9, 2e-12, 1e-40, 0])
@@ -163,6 +221,7 @@ def test_a_batchs_warnings_make_one_toast_and_stay_on_the_patch(editor):
     assert editor.page.get_by_text("Picture 2 of 3").count() == 1
 
 
+@one_renderer
 def test_a_search_for_watermark_finds_the_nodes(editor):
     editor.open_template(CHECK)
     editor.page.mouse.dblclick(700, 880)

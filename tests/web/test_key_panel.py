@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 from grow_core import KeyStore
 from grow_core.stress.edits import resize
-from tests.web.editor import CHECK, COFFEE, MARK, encoded
+from tests.web.editor import CHECK, COFFEE, MARK, encoded, one_renderer
 
 LONG = "Painted by Zoë, for the spring show"
 
@@ -50,6 +50,7 @@ def test_a_new_user_marks_backs_up_loses_the_machine_and_restores(editor):
     sidebar.get_by_role("button", name="Clear").click()
 
 
+@one_renderer
 def test_a_key_made_on_the_server_is_not_backed_up_until_the_user_has_a_copy(editor):
     key = editor.own_key()
     editor.open_template(CHECK)
@@ -78,22 +79,22 @@ def test_a_friends_message_is_asked_about_and_ones_own_is_not(editor):
     editor.dismiss()
 
     editor.type_message("@me")
-    expect(editor.shown(".grow-message-state")).to_contain_text("Short enough")
+    expect(editor.shown(".grow-message-state")).to_contain_text("short enough")
     editor.load(editor.saved(), "my own")
-    expect(editor.shown(".grow-message-state")).to_contain_text("Short enough")
+    expect(editor.shown(".grow-message-state")).to_contain_text("short enough")
 
     editor.load(workflow, "ours")
     editor.run("Yes, it is mine")
     expect(editor.shown(".grow-reading")).to_contain_text("@friend")
     editor.forget()  # as in another browser, where the ledger knows it
     editor.load(workflow, "ours again")
-    expect(editor.shown(".grow-message-state")).to_contain_text("Short enough")
+    expect(editor.shown(".grow-message-state")).to_contain_text("short enough")
 
 
 def test_the_panel_follows_the_message_and_names_a_key_that_one_lacks(editor):
     mine = editor.own_key("mine")
     editor.open_template(CHECK)
-    for message, state in (("@ada", "Short enough"), (LONG, "remember the words"), ("x" * 1001, "1,000")):
+    for message, state in (("@ada", "short enough"), (LONG, "remember the words"), ("x" * 1001, "1,000")):
         editor.type_message(message)
         expect(editor.shown(".grow-message-state")).to_contain_text(state)
     editor.set("GROWKey", key_name="a-strangers")

@@ -4,6 +4,8 @@ import subprocess
 from base64 import b64encode
 
 import pytest
+import requests
+from PIL import Image
 
 from grow_core import KeyStore
 from grow_core.store.backup import export_key
@@ -96,6 +98,13 @@ def test_a_picture_is_checked_while_the_queue_is_busy_and_is_not_kept(check, ser
         ("route-check", "@ada")
     ]
     assert reply["picture"]["size"] == list(COFFEE.size)
+
+
+def test_a_check_stops_when_its_client_leaves(check, server, store):
+    store.load_for_marking("default")
+    with pytest.raises(requests.Timeout):
+        check(encoded(Image.effect_noise((2000, 2000), 40)), timeout=(10, 0.1))
+    server.wait_for_log("GROW: a check was cancelled")
 
 
 def test_a_file_that_cannot_be_checked_gets_its_reason(check, store):

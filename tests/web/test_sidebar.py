@@ -9,9 +9,8 @@ from PIL.PngImagePlugin import PngInfo
 from playwright.sync_api import expect
 
 from tests.core.store.entries import entry
-from tests.web.editor import CHECK, COFFEE, MARK, encoded, marked
+from tests.web.editor import CHECK, COFFEE, MARK, encoded, marked, one_renderer
 
-one_renderer = pytest.mark.parametrize("open_editor", ["canvas"], indirect=True)  # for what shows no node
 SMALL = encoded(COFFEE.resize((90, 60)))
 
 

@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from grow_core import Key
-from tests.web.editor import CHECK, COFFEE, MARK, busy, encoded, marked
+from tests.web.editor import CHECK, COFFEE, MARK, busy, encoded, marked, one_renderer
 
 UNMARKED = encoded(COFFEE)
 INSERT = """
@@ -83,6 +83,21 @@ def test_a_new_picture_takes_the_verdict_away_through_any_node(editor, between):
     no_verdict(editor)
 
 
+@one_renderer
+def test_a_warning_whose_card_cannot_show_is_a_toast(editor):
+    editor.own_key()
+    editor.open_template(MARK)
+    editor.drop("LoadImage", "coffee.jpg", UNMARKED)
+    editor.set("GROWMarkImage", strength=0)
+    editor.on_node("GROWExtract", "node.mode = 4")  # bypassed
+    with busy(editor.server):
+        editor.queue()
+        editor.set("GROWMarkImage", strength=1)
+    expect(editor.page.get_by_text("Strength is 0").first).to_be_visible()
+    assert editor.shown(".grow-status").filter(has_text="Strength is 0").count() == 0
+
+
+@one_renderer
 def test_a_file_that_changed_on_disk_loses_its_verdict_when_a_run_fails(editor):
     tab = open_check(editor, encoded(marked(editor.own_key(), "42")))
     editor.run()
@@ -104,8 +119,11 @@ def test_marked_goes_when_the_node_is_bypassed_or_passed_by(editor):
         editor.page.keyboard.press("Control+b")
         expect(status).to_have_count(count)
     editor.on_node("SaveImage", "app.rootGraph.findNodesByType('LoadImage')[0].connect(0, node, 0)")
-    editor.run()
+    editor.page.keyboard.press("Shift")  # the end of a user's drag would do
     expect(status).to_have_count(0)
+    editor.set("GROWMarkImage", strength=1.2)  # so that it runs again, for GROW Extract alone
+    editor.run()
+    expect(editor.shown(".grow-status").filter(has_text="Save Image")).to_contain_text("no GROW node marked")
 
 
 def test_a_card_inside_a_subgraph_follows_the_picture_outside(editor):

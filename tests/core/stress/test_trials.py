@@ -61,7 +61,7 @@ def test_all_holds_every_edit_of_every_suite():
 def test_the_difference_is_amplified_around_grey():
     flat = torch.full((3, 8, 8), 0.3)
     comparison = compare(flat, flat + 0.01)
-    assert fidelity(comparison).startswith("PSNR 40.0 dB")
+    assert float(fidelity(comparison).split()[-4]) == pytest.approx(2.55, abs=0.06)
     assert np.array(comparison.difference) == pytest.approx(255 * (0.5 + GAIN * 0.01), abs=1)
     assert "identical" in fidelity(compare(flat, flat))
 
