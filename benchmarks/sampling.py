@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 
 from grow_core import Mark
-from grow_core.embed.latent.finish import EstimateFinisher, Finisher, Outcome, VaeFinisher
+from grow_core.embed.latent.estimate import EstimateFinisher
+from grow_core.embed.latent.finish import Finisher, Outcome, VaeFinisher
 from grow_core.embed.latent.guidance import Guide, Settings
 from grow_core.embed.latent.network_adapter import NETWORKS, load_networks
 from grow_core.embed.latent.profile import profile_vae

@@ -9,7 +9,8 @@ from comfy.model_management import throw_exception_if_processing_interrupted
 from torch import Tensor
 
 from ..grow_core import GrowError
-from ..grow_core.embed.latent.finish import EstimateFinisher, Finisher, VaeFinisher
+from ..grow_core.embed.latent.estimate import EstimateFinisher
+from ..grow_core.embed.latent.finish import Finisher, VaeFinisher
 from ..grow_core.embed.latent.network_adapter import load_networks
 from ..grow_core.embed.latent.profile import INSTEAD, Profile, profile_vae
 

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from grow_core.embed.latent.finish import EstimateFinisher
+from grow_core.embed.latent.estimate import EstimateFinisher
 from grow_core.embed.latent.guidance import Guide, Settings
 from grow_core.embed.latent.network_adapter import load_networks
 

@@ -1,0 +1,102 @@
+"""Scales one picture's change of latent until its decode holds what the pixel writer wants."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from ...vae import Autoencoder
+from ..pixel_writer import PixelWriter
+from .canvas import confined
+from .distortion import distortion
+from .guidance import Guide
+from .profile import Trial
+
+AIM = 0.95  # of the pixel writer's target: with a decoder's grain in it, this much lasts as well
+PASSES = 4  # of the VAE for a picture, unless it is still short of its target
+_MOST_PASSES = 6
+_NEAR, _ENOUGH = 0.04, 0.9  # of the way to the target: the error that is let be, and the least to stop at
+_NOTHING = 0.5  # a change of z-score that is not worth a pass
+
+
+@dataclass(frozen=True)
+class Point:
+    latent: Tensor
+    picture: Tensor
+    progress: float = 0.0  # towards the target
+    plainness: float = 0.0  # as a share of the ceiling
+
+
+class LineSearch:
+    """Ask `next` for a latent, and give `take` its decode, while it `goes_on`. Then `best` is the result."""
+
+    def __init__(
+        self,
+        vae: Autoencoder,
+        trial: Trial,
+        latent: Tensor,
+        picture: Tensor,
+        painted: Tensor | None,
+        guide: Guide,
+    ) -> None:
+        self.vae, self.trial, self.mark, self.strength = vae, trial, guide.mark, AIM * guide.strength
+        self.painted = None if painted is None else painted[None]
+        self.start = self.last = self.best = Point(latent, picture)
+        self.change: Tensor | None = None
+        self.too_plain = False
+        if picture.isfinite().all():
+            self.writer = PixelWriter(picture[:3], picture.device, _region(picture, painted))
+            self.solution = self.writer.solve(self.mark, self.strength)
+            if (self.solution.after.projections - self.solution.before.projections).norm() > _NOTHING:
+                self.change = self._routed(self.solution.change)
+
+    def goes_on(self, passes: int) -> bool:
+        if self.change is None or passes >= _MOST_PASSES:
+            return False
+        if self.last is self.start:
+            return True
+        return abs(self._factor() - 1) > _NEAR and (passes < PASSES or self.best.progress < _ENOUGH)
+
+    def next(self) -> Tensor:
+        """The latent to decode next."""
+        latent = self.start.latent
+        if self.change is None:
+            return latent
+        if self.last is not self.start:
+            self.change = self._factor() * self.change + self._remainder()
+        return (latent + self.change).to(latent.dtype)
+
+    def take(self, latent: Tensor, picture: Tensor) -> None:
+        if self.change is None or not picture.isfinite().all():
+            self.change = None
+            return
+        progress = self.writer.progress(picture[:3], self.solution, self.mark)
+        plainness = distortion(self.start.picture[:3], picture[:3]).share / max(1.0, self.strength) ** 2
+        self.last = Point(latent, picture, progress, plainness)
+        self.too_plain = plainness > 0.9 * min(1, progress)
+        if plainness <= 1 and abs(progress - 1) < abs(self.best.progress - 1):
+            self.best = self.last
+
+    def _factor(self) -> float:
+        """The secant's, kept under the ceiling."""
+        return 1 / max(self.last.progress, self.last.plainness / 0.95, 0.4)
+
+    def _remainder(self) -> Tensor | float:
+        """What scaling cannot mend, such as uneven bits, if the route costs no pass."""
+        if self.trial.route.passes or self.last.plainness > self.last.progress:
+            return 0.0
+        scaled = self.start.picture[:3].lerp(self.last.picture[:3], self._factor())
+        return self._routed(self.writer.step_from(scaled, self.mark, self.strength).change)
+
+    def _routed(self, change: Tensor) -> Tensor:
+        trial, latent = self.trial, self.start.latent
+        moved = trial.route(self.vae, latent, self.start.picture, change) / trial.gain
+        return confined(moved.flatten(1, -3), self.painted).view_as(latent)
+
+
+def _region(picture: Tensor, painted: Tensor | None) -> Tensor | None:
+    """(H, W): what is painted and shows."""
+    shown = picture[3] if len(picture) > 3 and picture[3].min() < 0.5 else None
+    if painted is None or shown is None:
+        return shown if painted is None else painted
+    return shown * torch.nn.functional.interpolate(painted[None, None], shown.shape)[0, 0]
