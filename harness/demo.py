@@ -53,7 +53,9 @@ def sample(server, checkpoint):
         "negative": graph.add("CLIPTextEncode", clip=model[1], text=""),
         "latent_image": graph.add("EmptyLatentImage", width=size, height=size),
     }
-    guided = graph.add("GROWGuidedKSampler", key=graph.add("GROWKey", message=MESSAGE), **inputs)
+    guided = graph.add(
+        "GROWGuidedKSampler", key=graph.add("GROWKey", message=MESSAGE), vae=model[2], **inputs
+    )
     saves = {
         name: graph.add("SaveImage", images=graph.add("VAEDecode", samples=latent, vae=model[2]))
         for name, latent in (("marked.png", guided), ("unmarked.png", graph.add("KSampler", **inputs)))

@@ -94,18 +94,19 @@ def test_a_decoder_that_mixes_its_batch_as_frames_gets_a_true_message(host, keys
         message for message, notice in zip(readings, studio.status, strict=True) if notice["level"] == "ok"
     ]
     assert set(claimed) <= {MESSAGE}
+    assert len(claimed) + said(studio.status, "warning").count("NOT MARKED") == 3
 
 
 def test_a_mark_that_would_show_is_left_out_and_the_picture_kept(host, keys):
     """This decoder behaves while it is profiled, then tints whatever differs from the sampled latent."""
     studio = Studio(host, "Flux", vae=host.call("StandInVAE", latent_format="Flux"))
     studio.patched()
-    stock, decode = studio.stock(), studio.vae.decode
+    stock, decode = studio.stock(steps=1), studio.vae.decode
     plain = decode(stock["samples"])
     studio.vae.decode = lambda latent: (
         decode(latent) + (decode(latent) - plain).abs() * torch.tensor([60, -30, 0])
     ).clamp(0, 1)
-    assert distance(studio.guided(), stock) < 1e-5
+    assert distance(studio.guided(steps=1), stock) < 1e-5
     assert re.search("NOT MARKED.*would have shown.*GROW Mark Image", said(studio.status, "warning"))
 
 
