@@ -9,7 +9,7 @@ from grow_core import read_picture
 from grow_core.signal.pixels import to_pixels
 from harness.install import ROOT
 from harness.layout import PACK_NAME
-from tests.web.editor import CHECK, COFFEE, FLUX, GENERATE, MARK, SAVE, STRESS, encoded, one_renderer
+from tests.web.editor import CHECK, COFFEE, FLUX, GENERATE, MARK, SAVE, STRESS, busy, encoded, one_renderer
 
 TEMPLATES = sorted(path.stem for path in (ROOT / "example_workflows").glob("*.json"))
 GUIDANCE = {"strength": 1, "start_percent": 0, "end_percent": 0.5, "hold": True}
@@ -58,6 +58,11 @@ def test_the_stress_template_runs_to_a_sheet(editor):
     expect(editor.shown(".grow-status").filter(has_text="survived")).to_contain_text("of 8 edits")
     (sheet,) = editor.server.pictures(result, str(editor.on_node("PreviewImage", "return node.id")))
     assert min(sheet.size) > 1000
+
+    editor.drop("LoadImage", "smaller.jpg", encoded(COFFEE.resize((510, 340))))
+    with busy(editor.server):
+        editor.server.post("/queue", json={"delete": [editor.queue()]})
+    expect(editor.shown(".grow-status").filter(has_text="survived")).to_have_count(0)
 
 
 def test_save_and_reload_keeps_all_values(editor):
