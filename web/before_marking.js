@@ -44,16 +44,8 @@ async function settleKey(node) {
 }
 
 async function settleMessage(node) {
-  if (!isForeign(node, false)) return;
+  if (!(await isForeign(node))) return;
   const widget = messageWidget(node);
-  const asked = ask("message/describe", { message: widget.value, name: keyNameOf(node) });
-  if (
-    await asked.then(
-      ({ known }) => known,
-      ({ secret }) => secret,
-    )
-  )
-    return; // the run refuses a secret
   const content = [
     element("div", { className: "grow-message", dir: "auto" }, widget.value),
     paragraph("This message came with the workflow, and your key has never marked it. It may be its author's name."),

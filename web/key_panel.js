@@ -3,7 +3,7 @@
 import { facts, statusLine } from "./cards.js";
 import { backupWarning, noKeyYet } from "./key_cards.js";
 import { importKeys, newKey, onKeys } from "./keys.js";
-import { acceptMessage, isForeign, keyNameOf } from "./ownership.js";
+import { acceptMessage, isForeign, messageWidget } from "./ownership.js";
 import {
   actions,
   allNodes,
@@ -37,8 +37,9 @@ export function addKeyPanel(node, panel) {
 export function addKeyState(node, onKey) {
   const parts = [box("grow-message-state"), box("grow-key-state")];
   const refreshMessage = watch(node, "message", parts[0], async (message) => {
-    const { whole, known } = await ask("message/describe", { message, name: keyNameOf(node) });
-    return () => (isForeign(node, known) ? foreignMessage(node, refreshMessage) : messageState(message, whole));
+    const { whole } = await ask("message/describe", { message });
+    const foreign = await isForeign(node);
+    return () => (foreign ? foreignMessage(node, refreshMessage) : messageState(message, whole));
   });
   const refreshKey = watch(node, "key_name", parts[1], async (name = "default") => {
     const key = await ask("key/describe", { name });
@@ -91,7 +92,7 @@ function messageState(message, whole) {
 function foreignMessage(node, refresh) {
   const choices = actions(
     button("It is mine", () => (acceptMessage(node), refresh())),
-    button("Clear it", () => setWidget(widgetNamed(node, "message"), "")),
+    button("Clear it", () => (setWidget(messageWidget(node), ""), refresh())),
   );
   const why = "It came with this workflow, and your key has never marked it.";
   return [statusLine("warning", strong("Is this message yours? "), why, choices)];

@@ -91,6 +91,22 @@ def test_a_friends_message_is_asked_about_and_ones_own_is_not(editor):
     expect(editor.shown(".grow-message-state")).to_contain_text("short enough")
 
 
+@one_renderer
+def test_a_friends_recipients_are_asked_about_and_then_their_message(editor):
+    editor.own_key()
+    workflow = editor.template("Watermark a folder of files")
+    (node,) = [node for node in workflow["nodes"] if node["type"] == "GROWMarkFiles"]
+    node["widgets_values"][2:4] = "@friend", "Their client\nAnother"
+    editor.load(workflow, "a friend's clients")
+    for text in ("Their client", "@friend"):
+        editor.press_run()
+        expect(editor.page.locator(".grow-dialog")).to_contain_text(text)
+        editor.answer("No, clear it")
+        expect(editor.page.get_by_text("Type your own name").first).to_be_visible()
+        editor.dismiss()
+    assert [editor.inputs("GROWMarkFiles")[name] for name in ("message", "recipients")] == ["", ""]
+
+
 def test_the_panel_follows_the_message_and_names_a_key_that_one_lacks(editor):
     mine = editor.own_key("mine")
     editor.open_template(CHECK)
