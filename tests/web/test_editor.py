@@ -89,6 +89,7 @@ def without_vae_input(workflow):
     return workflow
 
 
+@one_renderer
 def test_the_only_vae_is_connected_to_an_old_workflow_and_to_a_new_node(editor):
     editor.load(without_vae_input(editor.template(GENERATE)), "old")
     assert editor.inputs("GROWGuidedKSampler")["vae"] == ["1", 2]
@@ -236,6 +237,7 @@ def test_a_search_for_watermark_finds_the_nodes(editor):
     assert all("watermark" in name.lower() for name in TEMPLATES)
 
 
+@one_renderer
 def test_expert_inputs_are_folded_unless_they_were_changed(editor):
     shown = "return node.widgets.filter((each) => node.isWidgetVisible(each)).map(({ name }) => name)"
     editor.open_template(GENERATE)

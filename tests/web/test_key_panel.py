@@ -158,6 +158,7 @@ def test_keys_are_made_imported_renamed_and_made_the_default(editor, tmp_path):
     assert editor.keys.names() == ["old-default", "studio", "zoe"]
 
 
+@one_renderer
 def test_a_pasted_key_file_is_taken_out_of_the_workflow(editor):
     editor.keys.create("mine")
     text = editor.keys.key_file("mine").decode()
