@@ -3,10 +3,22 @@ PYTHON ?= python3
 BIN := .venv/bin
 PACK := $(wildcard __init__.py nodes)
 
-.PHONY: test test-editor lint types demo bench host browser
+.PHONY: test test-core test-host test-editor lint types demo bench host browser
 
+# Two halves of about equal length, side by side. With ARGS, pytest runs once, on what they select.
 test: lint types host browser
+ifeq ($(ARGS),)
+	@OMP_NUM_THREADS=1 $(MAKE) --no-print-directory --jobs 2 test-core test-host
+else
 	$(BIN)/python -m pytest $(ARGS)
+endif
+
+REAL_VAES := tests/nodes/test_real_vaes.py
+test-core:
+	$(BIN)/python -m pytest -q $(filter-out tests/nodes/ tests/web/,$(wildcard tests/[a-z]*/)) $(REAL_VAES)
+
+test-host:
+	$(BIN)/python -m pytest -q --ignore $(REAL_VAES) tests/nodes tests/web
 
 # The browser tests on another release of the front end than the oldest, which `make test` uses.
 FRONT_END ?= 1.62.3

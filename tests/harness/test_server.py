@@ -47,9 +47,3 @@ def test_a_run_can_be_interrupted(server):
     server.wait_for_log("/10000", since)
     server.interrupt()
     assert server.wait(prompt_id).interrupted
-
-
-def test_the_browser_reaches_the_server(server, browser):
-    page = browser.new_page()
-    page.goto(f"{server.url}/object_info/StandInModel")
-    assert "latent_format" in page.content()

@@ -69,11 +69,6 @@ class Studio:
         """Each picture's message, read from its 8-bit pixels; None if it has none."""
         return read(self.host, self.saved(latent), key or self.key)
 
-    def matches(self, latent):
-        """Of the first picture."""
-        output = self.host.execute("GROWExtract", image=self.saved(latent), key=self.key)
-        return output.ui["grow_readings"][0]["matches"]
-
 
 def read(host, image, key):
     return [each["message"] for each in host.execute("GROWExtract", image=image, key=key).ui["grow_readings"]]

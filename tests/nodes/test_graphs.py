@@ -45,7 +45,8 @@ def test_base_and_refiner(host, keys, events, sampling, base, refiner):
         add_noise="disable",
     )
     assert bool(said(events, "ok")) == refiner
-    assert studio.read(latent) == [MESSAGE if refiner else None]
+    # An unpatched refiner is why the base warns: on a flow the grown mark lasts, and on EPS it is lost.
+    assert studio.read(latent) == [MESSAGE if refiner or sampling == "FLOW" else None]
 
 
 def test_unsampling_is_left_alone(host, studio):
@@ -140,7 +141,8 @@ def test_inpainting_a_marked_picture_keeps_it_marked(host, keys, share):
     studio = Studio(host, size=(512, 512))
     source = masked(studio.guided(strength=1.5), share)
     latent, stock = studio.guided(latent_image=source), studio.stock(latent_image=source)
-    assert studio.matches(latent)[0]["correlation"] >= studio.matches(stock)[0]["correlation"]
+    mark = source["samples"] - studio.encode()["samples"]
+    assert ((latent["samples"] - stock["samples"]) * mark).sum() >= 0  # none of it is taken back
     assert studio.read(latent) == [MESSAGE]
     assert not said(studio.status, "warning")
 

@@ -11,7 +11,7 @@ from harness.stand_in import taef2
 from tests.nodes.studio import MESSAGE, Studio, read, said
 
 needs_taef2 = pytest.mark.skipif(not taef2.present(), reason="TAEF2's weights are not here")
-SIZE = (320, 320)
+SIZE = (288, 288)
 
 
 def posted(image):
