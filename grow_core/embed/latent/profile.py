@@ -27,7 +27,8 @@ INSTEAD = "Sample without GROW, and put GROW Mark Image after VAE Decode."
 _SIDE = 256  # pixels: the least of a made-up picture
 _SAMPLES = 24  # and its least side in latent samples
 _EXAMPLES = 3
-_GOOD = 2.5  # a cost at which a shipped network is taken without trying the other routes
+_GOOD = 2.5  # a cost at which a shipped network suits the VAE
+_HANDICAP = 1.2  # it learned on crops as small as the made-up picture, and does worse on whole ones
 _LINEAR_GROWTH = 0.8  # a linear adapter overrates the mask, and so grows more than it means to
 
 
@@ -53,13 +54,16 @@ def profile_vae(vae: Autoencoder, device: torch.device, networks: Networks | Non
     """`networks` are those shipped for the model's latent space. They are used only if they suit this VAE."""
     bench = _Bench(vae, device)
     channels = tuple(bench.latent.shape[1:-2])
+    encoder = bench.measure(ThroughEncoder())
     if networks and (channels, bench.downscale) == ((CHANNELS,), networks.fine.downscale):
         trial = bench.measure(ThroughAdapter(networks.fine))
         if trial.cost < _GOOD:
-            return Profile(channels, networks.quick, 1.0, trial)
+            return Profile(
+                channels, networks.quick, 1.0, trial if _HANDICAP * trial.cost < encoder.cost else encoder
+            )
     adapter = fit_adapter(_examples(vae, bench.side, device))
     linear = bench.measure(ThroughAdapter(adapter))
-    best = min(linear, bench.measure(ThroughEncoder()), key=lambda trial: trial.cost)
+    best = min(linear, encoder, key=lambda trial: trial.cost)
     if math.isinf(best.cost):
         raise GrowError(
             f"This VAE does not keep the fine changes of brightness that carry the mark. {INSTEAD}"
