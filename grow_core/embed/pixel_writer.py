@@ -54,9 +54,12 @@ class PixelWriter:
 
     def progress(self, pixels: Tensor, solution: Solution, mark: Mark) -> float:
         """How far a version of the picture has come: 0 as it was, and 1 as `solution` would leave it."""
-        start = solution.before.projections
-        way, come = solution.after.projections - start, self.step_from(pixels, mark, 1).projections - start
-        return float((come * way).sum() / way.square().sum().clamp(min=1e-9))
+        before, now = solution.before, self.step_from(pixels, mark, 1)
+        way, come = solution.after.projections - before.projections, now.projections - before.projections
+        overall = float((come * way).sum() / way.square().sum().clamp(min=1e-9))
+        # A decoder can pass more of the pilot than of the payload, and it is the payload that must last.
+        rise = float(solution.after.z_score - before.z_score)
+        return min(overall, float(now.z_score - before.z_score) / rise) if rise > 1 else overall
 
     def step_from(self, pixels: Tensor, mark: Mark, strength: float) -> Step:
         """One step from a version of the picture, under the original's mask."""

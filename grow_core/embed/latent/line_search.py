@@ -16,6 +16,7 @@ AIM = 0.95  # of the pixel writer's target: with a decoder's grain in it, this m
 PASSES = 4  # of the VAE for a picture, unless it is still short of its target
 _MOST_PASSES = 6
 _NEAR, _ENOUGH = 0.04, 0.9  # of the way to the target: the error that is let be, and the least to stop at
+_SATURATION = 1.3  # evidence grows more slowly than the change, since the change brings grain of its own
 _NOTHING = 0.5  # a change of z-score that is not worth a pass
 
 
@@ -79,7 +80,7 @@ class LineSearch:
 
     def _factor(self) -> float:
         """The secant's, kept under the ceiling."""
-        return 1 / max(self.last.progress, self.last.plainness / 0.95, 0.4)
+        return 1 / max(max(self.last.progress, 0.0) ** _SATURATION, self.last.plainness / 0.95, 0.4)
 
     def _remainder(self) -> Tensor | float:
         """What scaling cannot mend, such as uneven bits, if the route costs no pass."""
