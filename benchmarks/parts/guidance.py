@@ -24,10 +24,11 @@ def overhead() -> Row:
     guide, centre = Guide(mark, networks.quick, Settings(), sigmas), torch.randn(1, 4, 64, 64, device=DEVICE)
     added = seconds(lambda: sample(centre, sigmas, guide), 9) - seconds(lambda: sample(centre, sigmas), 9)
     large, sigma = torch.randn(1, 4, 128, 128, device=DEVICE), torch.ones(1, device=DEVICE)
+    other = Guide(mark, networks.quick, Settings(), sigmas)  # a guide serves one shape
     return {
         "added": added,
         "sampling": STEPS * _model_step(centre),
-        "call": seconds(lambda: [guide.correct(large, sigma) for _ in range(STEPS)], 9) / STEPS,
+        "call": seconds(lambda: [other.correct(large, sigma) for _ in range(STEPS)], 9) / STEPS,
         "estimate": seconds(lambda: EstimateFinisher(networks).finish(centre, guide)),
         "machine": torch.cuda.get_device_name() if centre.is_cuda else f"{torch.get_num_threads()} threads",
         "gpu": centre.is_cuda,
