@@ -2,6 +2,7 @@
 
 import { api } from "../../scripts/api.js";
 import { app } from "../../scripts/app.js";
+import { applyTextReplacements } from "../../scripts/utils.js";
 import { settleBeforeMarking } from "./before_marking.js";
 import { addKeyPanel, addKeyState } from "./key_panel.js";
 import { refreshKeys } from "./keys.js";
@@ -17,6 +18,9 @@ import { connectVaes, followVaes, noteOldNodes, wantVae } from "./vae.js";
 function furnish(node) {
   const type = node.comfyClass;
   foldExpertInputs(node);
+  // The host fills in %date:…% and %Node.widget% for its own save nodes alone.
+  const prefix = widgetNamed(node, "filename_prefix");
+  if (prefix) prefix.serializeValue = () => applyTextReplacements(app, prefix.value);
   const panel = addPanel(node);
   if (widgetNamed(node, "message")) {
     followMessage(node);

@@ -132,9 +132,9 @@ class _Tracker:
             4 * math.pi * _NEIGHBOURHOOD**2
         )
         islands, count = ndimage.label(nearby > 0.5)
-        worth = np.bincount(islands.ravel(), ratios.ravel(), count + 1)
-        worth[0] = -math.inf
-        kept = ndimage.binary_dilation((worth >= min(worth.max(), 16))[islands], np.ones((3, 3)))
+        masses = np.bincount(islands.ravel(), ratios.ravel(), count + 1)
+        masses[0] = -math.inf
+        kept = ndimage.binary_dilation((masses >= min(masses.max(), 16))[islands], np.ones((3, 3)))
         self.presence = expit(nearby) * kept + 1e-9
 
     def _step(self) -> None:

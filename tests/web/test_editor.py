@@ -65,6 +65,15 @@ def test_the_stress_template_runs_to_a_sheet(editor):
     expect(editor.shown(".grow-status").filter(has_text="survived")).to_have_count(0)
 
 
+def test_a_files_name_takes_the_hosts_patterns(editor):
+    editor.open_template(GENERATE)
+    editor.set("GROWGuidedKSampler", steps=7)
+    editor.set("GROWSaveImage", filename_prefix="%date:yyyy%/art-%GROWGuidedKSampler.steps%")
+    year = editor.page.evaluate("new Date().getFullYear()")
+    assert editor.inputs("GROWSaveImage")["filename_prefix"] == f"{year}/art-7"
+    assert "%date:yyyy%" in str(editor.saved())
+
+
 def test_save_and_reload_keeps_all_values(editor):
     editor.open_template(GENERATE)
     editor.type_message("Zoë <3\n第二行")
