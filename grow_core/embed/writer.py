@@ -3,7 +3,7 @@
 All of it is tensor arithmetic, with no branch on a value, so a GPU never waits.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 import torch.nn.functional as F
@@ -31,10 +31,11 @@ class View:
     jnd: Tensor  # the change that each cell can hide
     octave: int
     whole: bool = True  # whether all of the picture may change
+    shift: Tensor | None = None  # (B, 1): where the pattern must lie on the tile, if that is not free
 
     def confined(self, region: Tensor) -> "View":
         """To a (B, h, w) region, from 0 to 1."""
-        return View(self.luma, self.jnd * region, self.octave, whole=False)
+        return replace(self, jnd=self.jnd * region, whole=False)
 
 
 @dataclass(frozen=True)
@@ -42,12 +43,13 @@ class Step:
     change: Tensor  # (B, h, w) in levels of luma
     projections: Tensor  # (B, 257): before the change, signed so that the mark makes each positive
     z_score: Tensor  # (B, 1): the payload's, before the change
+    shift: Tensor  # (B, 1): where the pattern lies on the tile
 
 
 def descend(view: View, mark: Mark, strength: float, share: Tensor | float = 1.0) -> Step:
     """−η · mask ⊙ ∇L. It adds only until the picture holds `share` of the mark."""
     evidence, response = observe(view)
-    projection, signs = _synchronise(evidence, mark, view.octave)
+    projection, signs = _synchronise(evidence, mark, view)
     projections = projection(evidence) * signs
     scores = Scores.of(projections)
 
@@ -57,7 +59,7 @@ def descend(view: View, mark: Mark, strength: float, share: Tensor | float = 1.0
     scatter = SCATTER / max(strength, 1e-6) * _is_ours(payload, pilot)
     gradient = dct_loss_gradient(scores, _dead_zone(target, scatter, share, view.whole))
     eta = _step_size(gradient, attainable, target)
-    return Step(mask * projection.adjoint(-eta * gradient * signs), projections, payload)
+    return Step(mask * projection.adjoint(-eta * gradient * signs), projections, payload, projection.shift)
 
 
 def observe(view: View) -> tuple[Tensor, Tensor]:
@@ -73,10 +75,12 @@ def observe(view: View) -> tuple[Tensor, Tensor]:
     return evidence * scale, F.avg_pool2d(derivative, 2) * (RESPONSE * scale)
 
 
-def _synchronise(evidence: Tensor, mark: Mark, octave: int) -> tuple[Projection, Tensor]:
+def _synchronise(evidence: Tensor, mark: Mark, view: View) -> tuple[Projection, Tensor]:
     """At the shift where the picture is most like the mark already, which leaves least to add."""
-    device = evidence.device
-    projection = Projection(evidence, pattern_for(mark.key, device), tile_of(mark, octave, device))
+    device, octave = evidence.device, view.octave
+    projection = Projection(
+        evidence, pattern_for(mark.key, device), tile_of(mark, octave, device), view.shift
+    )
     return projection, signs_of(mark, octave, device)
 
 

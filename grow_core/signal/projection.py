@@ -19,14 +19,16 @@ def project(tiles: Tensor, pattern: Pattern) -> Tensor:
 class Projection:
     """`project` for a (B, h, w) batch of maps, each at the shift where it is most like `template`.
 
-    That is a tile, and by default the pilot.
+    That is a tile, and by default the pilot. A `shift` that is given, (B, 1) places on the tile, is kept.
     """
 
-    def __init__(self, cells: Tensor, pattern: Pattern, template: Tensor | None = None) -> None:
-        self.pattern, self.size = pattern, cells.shape[1:]
-        template = pattern.pilot.view(TILE, TILE) if template is None else template
-        likeness = irfft2(rfft2(_folded(cells)).conj() * rfft2(template))
-        shift = likeness.flatten(1).argmax(1, keepdim=True)
+    def __init__(
+        self, cells: Tensor, pattern: Pattern, template: Tensor | None = None, shift: Tensor | None = None
+    ) -> None:
+        if shift is None:
+            template = pattern.pilot.view(TILE, TILE) if template is None else template
+            shift = irfft2(rfft2(_folded(cells)).conj() * rfft2(template)).flatten(1).argmax(1, keepdim=True)
+        self.pattern, self.size, self.shift = pattern, cells.shape[1:], shift
         rows, columns = _indices(self.size, cells.device)
         self.places = torch.add((columns + shift) % TILE, (rows + shift // TILE) % TILE, alpha=TILE)
 
