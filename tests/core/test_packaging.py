@@ -10,6 +10,7 @@ from importlib.metadata import distributions
 
 import pytest
 
+from grow_core import KeyStore
 from tests.core.command import ROOT, photo
 
 PIP = [sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check"]
@@ -38,6 +39,7 @@ def test_wheel_holds_the_whole_package(site):
 
 
 def test_wheel_marks_and_reads_without_the_extra(site, tmp_path):
+    KeyStore(tmp_path / "keys").create("default")
     photo().save(tmp_path / "in.png")
     (tmp_path / "diffusers.py").write_text("raise ImportError('not installed')")
     env = {**os.environ, "PYTHONPATH": os.pathsep.join(map(str, (site, tmp_path)))}

@@ -113,7 +113,7 @@ def test_strength_0_passes_the_picture_on_and_says_so(host, no_keys, image):
     assert no_keys.names() == []
 
 
-BAD = [(torch.rand(1, 16, 16, 3), "too small"), (torch.full((1, 384, 384, 3), torch.nan), "NaN")]
+BAD = [(as_image(rocket(16, 16)), "too small"), (torch.full((1, 384, 384, 3), torch.nan), "NaN")]
 
 
 @pytest.mark.filterwarnings("ignore:invalid value")

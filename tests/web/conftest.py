@@ -40,6 +40,7 @@ def editor(open_editor):
     """As a new user has it: with no key."""
     shutil.rmtree(open_editor.keys.root, ignore_errors=True)
     open_editor.forget()
+    open_editor.seed_secrets()
     yield open_editor
     open_editor.dismiss()
     errors, open_editor.errors = open_editor.errors, []

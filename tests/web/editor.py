@@ -40,6 +40,11 @@ _DROP = """(target, files, at = {}) => {
         target.dispatchEvent(new DragEvent(kind, { ...at, bubbles: true, cancelable: true, dataTransfer }));
     }
 }"""
+_SEED_SECRETS = """() => {
+    let made = 0;
+    crypto.getRandomValues = (array) =>
+        array.length === 32 ? array.fill(++made) : Crypto.prototype.getRandomValues.call(crypto, array);
+}"""
 _NODE = "const node = app.rootGraph.nodes.find((each) => each.type === type || each.title === type);"
 
 
@@ -113,6 +118,10 @@ class Editor:
 
     def own_key(self, name="default"):
         return self.keys.add(name, name.encode().ljust(32))
+
+    def seed_secrets(self):
+        """The page's new keys differ from each other but not between runs."""
+        self.page.evaluate(_SEED_SECRETS)
 
     def forget(self):
         """What the pack keeps in the browser."""

@@ -1,8 +1,10 @@
 import hashlib
 import re
+import shutil
 import subprocess
 from base64 import b64encode
 
+import numpy as np
 import pytest
 import requests
 from PIL import Image
@@ -27,9 +29,12 @@ def server(own_server):
     return own_server
 
 
-@pytest.fixture
+@pytest.fixture(autouse=True)
 def store(server):
-    return KeyStore(server.base / "user" / "__grow")
+    """Empty, since a check tries every key that earlier tests left."""
+    store = KeyStore(server.base / "user" / "__grow")
+    shutil.rmtree(store.root, ignore_errors=True)
+    return store
 
 
 @pytest.fixture
@@ -102,9 +107,11 @@ def test_a_picture_is_checked_while_the_queue_is_busy_and_is_not_kept(check, ser
 
 def test_a_check_stops_when_its_client_leaves(check, server, store):
     store.load_for_marking("default")
+    noise = np.random.default_rng(0).integers(64, 192, (2000, 2000), np.uint8)
+    since = len(server.log)
     with pytest.raises(requests.Timeout):
-        check(encoded(Image.effect_noise((2000, 2000), 40)), timeout=(10, 0.1))
-    server.wait_for_log("GROW: a check was cancelled")
+        check(encoded(Image.fromarray(noise)), timeout=(60, 0.1))
+    server.wait_for_log("GROW: a check was cancelled", since)
 
 
 def test_a_file_that_cannot_be_checked_gets_its_reason(check, store):
@@ -116,10 +123,9 @@ def test_a_file_that_cannot_be_checked_gets_its_reason(check, store):
 
 
 def test_describing_makes_no_key(ask, store):
-    before = store.names()
     assert ask("key/describe", "a-strangers").json()["state"] == "missing"
-    assert ask("key/describe", "default").json()["state"] == ("ready" if store.has("default") else "unmade")
-    assert store.names() == before
+    assert ask("key/describe", "default").json()["state"] == "unmade"
+    assert store.names() == []
 
 
 def test_a_key_is_never_replaced(ask, store, elsewhere):

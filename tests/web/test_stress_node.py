@@ -1,16 +1,19 @@
 import json
+import shutil
 
 import pytest
 import skimage.data
 from PIL import Image
 
+from grow_core import KeyStore
 from harness.graph import Graph
 
 
 @pytest.fixture(scope="module")
 def picture(server):
-    server.post("/grow/key/new", json={"name": "stress"}).raise_for_status()
-    return server.upload(Image.fromarray(skimage.data.coffee()), "stress.png")
+    key = KeyStore(server.base / "user" / "__grow").create("stress")
+    yield server.upload(Image.fromarray(skimage.data.coffee()), "stress.png")
+    shutil.rmtree(key.folder)
 
 
 def marked_graph(picture, count=1):

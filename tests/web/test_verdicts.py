@@ -1,8 +1,8 @@
 """A card speaks of the picture that the open workflow holds, or is not there."""
 
 import hashlib
+import itertools
 import json
-import uuid
 
 import pytest
 from playwright.sync_api import expect
@@ -11,6 +11,7 @@ from grow_core import Key
 from tests.web.editor import CHECK, COFFEE, MARK, busy, encoded, marked, one_renderer
 
 UNMARKED = encoded(COFFEE)
+TABS = itertools.count()
 INSERT = """
     const between = LiteGraph.createNode(value);
     between.pos = [520, 20];
@@ -21,7 +22,7 @@ INSERT = """
 
 def open_check(editor, picture):
     """Returns the new tab's name."""
-    tab = uuid.uuid4().hex[:8]
+    tab = f"tab-{next(TABS):04}"
     editor.open_template(CHECK, tab)
     editor.drop("LoadImage", f"{tab}.jpg", picture)
     return tab

@@ -92,6 +92,12 @@ def test_starts_without_torch(words):
     assert process.returncode == 0 and "argparse" in imports and " torch" not in imports
 
 
+def test_real_processes_make_different_keys():
+    for name in "ab":
+        start("key", "new", name, "--keys", "keys").communicate()
+    assert not KeyStore("keys").load("a").same_secret(KeyStore("keys").load("b"))
+
+
 def test_default_folder_is_under_home():
     start("key", "new", "a").communicate()
     assert len(list(Path().glob("**/grow-watermark/keys/a/key.txt"))) == 1
