@@ -1,16 +1,16 @@
 """Lists of people who each get a copy that is marked with their own name."""
 
 import hashlib
-import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 
 from ..errors import GrowError
 from ..format.payload import normalise
+from ..store.disk import is_reserved
 
 MAX_RECIPIENTS = 1000
 _LONGEST_LABEL = 48  # characters, of up to four bytes
-_WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|com\d|lpt\d", re.IGNORECASE)
 
 
 def recipients_in(lines: Iterable[str]) -> dict[str, str]:
@@ -20,11 +20,17 @@ def recipients_in(lines: Iterable[str]) -> dict[str, str]:
         raise GrowError(
             f"There are {len(names):,} recipients, and the limit is {MAX_RECIPIENTS:,} at a time."
         )
-    labels = {name: re.sub(r"[^\w@-]+", "_", name).strip("_")[:_LONGEST_LABEL] for name in names}
+    labels = {name: _label(name) for name in names}
     counts = Counter(label.casefold() for label in labels.values())
     return {
         name: label
-        if label and counts[label.casefold()] == 1 and not _WINDOWS_DEVICE.fullmatch(label)
+        if label and counts[label.casefold()] == 1 and not is_reserved(label)
         else f"{label}_{hashlib.sha256(name.encode()).hexdigest()[:8]}"
         for name, label in labels.items()
     }
+
+
+def _label(name: str) -> str:
+    """Letters, digits and marks, which spell the vowels of Hindi or Thai."""
+    kept = (each if each in "@_-" or unicodedata.category(each)[0] in "LMN" else " " for each in name)
+    return "_".join("".join(kept).split()).strip("_")[:_LONGEST_LABEL]

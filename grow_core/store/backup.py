@@ -50,11 +50,12 @@ def import_key(store: KeyStore, data: bytes, name: str = "") -> Imported:
     """Take in an export or a bare key file, whose name is `name` if it has none of its own.
 
     The same key merges, or is repaired; a clash of names keeps both. With no default key, it becomes that.
+    An error's text continues a sentence that names the file.
     """
     try:
         secret = decode_secret(data)
     except GrowError as error:
-        raise GrowError(f"Cannot import this file: {error}. Export the key again.") from None
+        raise GrowError(f"{error}. Try another copy.") from None
     key, created, repaired = place(store, field(data, "name") or name, secret)
     if store.default() is None:
         store.make_default(key.name)

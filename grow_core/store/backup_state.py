@@ -1,6 +1,6 @@
 """How much of a key is known to be in a backup. It is only a reminder: losing it brings the warning back."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
@@ -22,14 +22,16 @@ class Unsaved:
 
 def unsaved(key: Key) -> Unsaved:
     state = _load(key)
-    payloads = (from_word(key, int(word)) for word in key.ledger.words()[state["messages"] :])
+    words = key.ledger.words()
+    same_ledger = _checksum(words[: state["messages"]]) == state["check"]  # a lost one fills up again
+    payloads = (from_word(key, int(word)) for word in words[state["messages"] * same_ledger :])
     long = sum(payload is not None and payload.text is None for payload in payloads)
     return Unsaved(not state["secret"], long, max(count_pictures(key) - state["pictures"], 0))
 
 
 def note_saved(key: Key, secret: bool = False, history: bool = False) -> None:
     """Those parts, as they are now, are in a backup."""
-    _store(key, _load(key) | ({"secret": 1} if secret else {}) | (_sizes(key) if history else {}))
+    _store(key, _load(key) | ({"secret": 1} if secret else {}) | (_extent(key) if history else {}))
 
 
 def note_deleted(key: Key, pictures: int) -> None:
@@ -54,8 +56,13 @@ def count_pictures(key: Key) -> int:
         return 0
 
 
-def _sizes(key: Key) -> dict[str, int]:
-    return {"messages": len(key.ledger.words()), "pictures": count_pictures(key)}
+def _extent(key: Key) -> dict[str, int]:
+    words = key.ledger.words()
+    return {"messages": len(words), "check": _checksum(words), "pictures": count_pictures(key)}
+
+
+def _checksum(words: Iterable[int]) -> int:
+    return sum(map(int, words)) % 10**18
 
 
 def _load(key: Key) -> dict[str, int]:
@@ -63,7 +70,7 @@ def _load(key: Key) -> dict[str, int]:
     with suppress(OSError):
         data = (key.folder / STATE_FILE).read_bytes() if key.folder else b""
     ours = field(data, "fingerprint") == key.fingerprint
-    values = {name: field(data, name)[:18] for name in ("secret", "messages", "pictures")}
+    values = {name: field(data, name)[:18] for name in ("secret", "messages", "check", "pictures")}
     return {name: int(value) if ours and value.isdigit() else 0 for name, value in values.items()}
 
 

@@ -1,6 +1,7 @@
 """Writes that survive a kill, a full disk and other processes, on any platform."""
 
 import os
+import re
 import secrets
 import sys
 import time
@@ -21,6 +22,11 @@ _ABANDONED_SECONDS = 600  # a draft untouched for this long has lost its writer
 def plain_ascii(data: bytes) -> bytes:
     """Undo what an editor does to an ASCII file: a byte-order mark, CRs, tabs, the zeros of UTF-16."""
     return data.translate(_WHITE_SPACE, _NOT_TEXT)
+
+
+def is_reserved(name: str) -> bool:
+    """Whether Windows takes this name for a device's."""
+    return bool(re.fullmatch(r"con|prn|aux|nul|com\d|lpt\d", name, re.IGNORECASE))
 
 
 def make_private_folder(path: Path, exist_ok: bool = False) -> None:

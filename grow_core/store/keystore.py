@@ -3,23 +3,21 @@
 import os
 import re
 import secrets
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
 from ..errors import GrowError
-from .disk import append_lines, create_private, make_private_folder, sync_folder
+from .disk import append_lines, create_private, is_reserved, sync_folder
+from .drafts import clear_drafts, publish
 from .key import Key
 from .keyfile import KEY_FILE, SECRET_BYTES, decode_secret, encode_secret
 
 DEFAULT_NAME = "default"
 MAX_NAME_LENGTH = 40  # shorter than a secret, so that one pasted by mistake is refused and not echoed
 _NAME = re.compile(rf"[a-z0-9][a-z0-9_-]{{0,{MAX_NAME_LENGTH - 1}}}")
-_DRAFT = ".new-"
 DEFAULT_FLAG = "is-default"  # an empty file, in the folder of a key that also answers to `default`
-_WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|com\d|lpt\d")
 
 
 class KeyExistsError(GrowError):
@@ -28,7 +26,7 @@ class KeyExistsError(GrowError):
 
 def is_key_name(name: str) -> bool:
     """Whether a lower-case name is a safe folder name on every platform."""
-    return bool(_NAME.fullmatch(name)) and not _WINDOWS_DEVICE.fullmatch(name)
+    return bool(_NAME.fullmatch(name)) and not is_reserved(name)
 
 
 def key_name(typed: str) -> str:
@@ -76,7 +74,7 @@ class KeyStore:
 
     def load_for_marking(self, name: str) -> tuple[Key, bool]:
         """The key, and whether it was made just now. Only `default` is ever made this way."""
-        _clear_drafts(self.root)
+        clear_drafts(self.root)
         if key_name(name) == DEFAULT_NAME:
             with suppress(KeyExistsError):
                 return self.create(name), True
@@ -92,9 +90,9 @@ class KeyStore:
             raise ValueError(f"A stored secret has {SECRET_BYTES} bytes.")
         name = key_name(name)
         self._require_free(name)
-        _clear_drafts(self.root)
+        clear_drafts(self.root)
         try:
-            _publish(self.root / name, secret)
+            publish(self.root / name, secret)
         except OSError as error:
             self._require_free(name)  # another process may have got there first
             raise GrowError(
@@ -205,33 +203,3 @@ def _read_secret(folder: Path) -> bytes:
             f"Cannot use the key file {path}: {reason}. Import its backup to repair it, or use another key. "
             "It was left as it is, since the pictures it marked read with no other."
         ) from None
-
-
-def _publish(folder: Path, secret: bytes) -> None:
-    """Rename a finished folder into place: atomic, needs no hard links, and fails if a key is there."""
-    make_private_folder(folder.parent, exist_ok=True)
-    while True:
-        draft = _draft_in(folder.parent)
-        make_private_folder(draft)
-        try:
-            append_lines(draft / KEY_FILE, encode_secret(secret))
-            draft.rename(folder)
-            break
-        except FileNotFoundError:  # another process cleared the draft away
-            if draft.exists():
-                raise
-        finally:
-            shutil.rmtree(draft, ignore_errors=True)
-    sync_folder(folder.parent)
-
-
-def _clear_drafts(root: Path) -> None:
-    """Remove what killed writers left. Each is renamed first, so that a live writer cannot publish half."""
-    with suppress(OSError):
-        for draft in list(root.glob(f"{_DRAFT}*")):
-            with suppress(OSError):
-                shutil.rmtree(draft.rename(_draft_in(root)))
-
-
-def _draft_in(root: Path) -> Path:
-    return root / f"{_DRAFT}{secrets.token_hex(8)}"

@@ -7,6 +7,7 @@ from contextlib import suppress
 from ..errors import GrowError
 from ..format.secret import Secret
 from .keyfile import SECRET_BYTES
+from .keyring import load_all
 from .keystore import KeyStore
 
 REMOVED = "(GROW removed a key's secret from here)"
@@ -47,6 +48,4 @@ def refuse_secret(text: str, secrets: Iterable[Secret]) -> None:
 def secrets_in(store: KeyStore) -> Iterator[Secret]:
     """Those that load. Nothing is read until the first is asked for."""
     with suppress(GrowError):
-        for name in store.names():
-            with suppress(GrowError):
-                yield store.load(name)
+        yield from load_all(store)[0]

@@ -12,7 +12,7 @@ from ..errors import GrowError
 from .backup import HISTORY, Imported, import_key, take_history
 from .backup_state import STATE_FILE
 from .key import Key
-from .keyfile import KEY_FILE, decode_secret, field
+from .keyfile import KEY_FILE, field
 from .keyring import load_all
 from .keystore import DEFAULT_FLAG, DEFAULT_NAME, KeyStore
 from .ledger import LEDGER_FILE, Ledger, has_entries
@@ -101,10 +101,6 @@ def _import_part(store: KeyStore, path: PurePosixPath, data: bytes) -> Imported 
             take_history(_first(owners, f"{KEY_FILE} and {LEDGER_FILE}"), b"", entries) if entries else None
         )
     if _is_key(path, data):
-        try:
-            decode_secret(data)
-        except GrowError as error:
-            raise GrowError(f"{error}. Try another copy.") from None
         return import_key(store, data, _name_of(path, data))
     if not (field(data[:4096], HISTORY) or has_entries(data)):
         raise GrowError("it is not a GROW key, nor part of one's backup.")

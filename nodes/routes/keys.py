@@ -6,6 +6,7 @@ import secrets
 import shlex
 import sys
 from base64 import b64decode
+from contextlib import suppress
 from pathlib import Path
 
 from server import PromptServer
@@ -17,7 +18,6 @@ from ...grow_core.signal.pixels import MAX_PIXELS
 from ...grow_core.store.backup import Imported, export_history
 from ...grow_core.store.backup_state import count_pictures, note_saved, unsaved
 from ...grow_core.store.keyfile import SECRET_BYTES, encode_secret, field
-from ...grow_core.store.keyring import load_all
 from ...grow_core.store.keystore import DEFAULT_NAME
 from ...grow_core.store.restore import restore
 from ..store import check_message, check_name, key_store
@@ -154,12 +154,9 @@ def _require_idle() -> None:
 
 def describe_message(fields: Fields) -> Reply:
     """`known` is whether the named key has marked this message before."""
-    message, name = check_message(fields.get("message", str)), fields.get("name", str, DEFAULT_NAME)
-    store, name = key_store(), name.strip().lower()
-    keys = [
-        key for key in load_all(store)[0] if key.name == (store.default() if name == DEFAULT_NAME else name)
-    ]
-    return {
-        "whole": travels_whole(message),
-        "known": any(key.ledger.find(to_word(key, message)) for key in keys),
-    }
+    message, known = check_message(fields.get("message", str)), False
+    name = fields.get("name", str, DEFAULT_NAME)
+    with suppress(GrowError):  # `describe_key` says what is wrong with the key
+        key = key_store().load(name)
+        known = key.ledger.find(to_word(key, message)) is not None
+    return {"whole": travels_whole(message), "known": known}

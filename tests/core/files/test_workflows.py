@@ -80,3 +80,7 @@ def test_each_recipient_has_a_safe_label_of_their_own():
     assert list(labels) == ["Zoë B.", "../x", "Ann", "ann", "CON", "???"]
     assert (labels["Zoë B."], labels["../x"]) == ("Zoë_B", "x")
     assert len({label.lower() for label in labels.values()} - {"", "con"}) == 6
+
+
+def test_a_label_keeps_a_names_vowels():
+    assert list(recipients_in(["कविता", "สมศักดิ์"]).values()) == ["कविता", "สมศักดิ์"]

@@ -107,6 +107,14 @@ def test_what_is_not_in_a_backup(home, away):
     assert unsaved(import_key(away, export_key(home, "default")).key) == Unsaved(False, 0, 0)
 
 
+def test_messages_in_a_ledger_that_was_lost_and_begun_again_are_not_in_a_backup(home):
+    key = home.load("default")
+    note_saved(key, secret=True, history=True)
+    (key.folder / "ledger.txt").unlink()
+    key.ledger.add("marked after the loss")
+    assert unsaved(key) == Unsaved(False, 1, 0)
+
+
 def test_a_cut_backup_gives_the_key_and_counts_what_is_lost(home, away):
     result = import_key(away, export_key(home, "default")[:-5])
     assert (result.messages, result.lost) == (1, 1)
@@ -121,6 +129,6 @@ def test_a_file_without_a_usable_name_gets_one(home, away, extra):
 
 @pytest.mark.parametrize("data", [b"", bytes(range(256)), b"grow-key 1\nsecret 00\ncheck 00\n"])
 def test_other_files_are_refused(away, data):
-    with pytest.raises(GrowError, match="Cannot import"):
+    with pytest.raises(GrowError, match="damaged"):
         import_key(away, data)
     assert away.names() == []
