@@ -10,7 +10,7 @@ from PIL import Image, JpegImagePlugin
 from PIL.ExifTags import Base as Tag
 
 from . import png
-from .previews import photoshop_without_previews
+from .previews import photoshop_without_previews, xmp_without_previews
 from .tiff import tiff_tag
 
 PNG_XMP = "XML:com.adobe.xmp"
@@ -32,7 +32,7 @@ _PNG_REWRITTEN = (b"IHDR", b"PLTE", b"IDAT", b"IEND", b"tRNS", b"sBIT", b"hIST",
 _JPEG_REWRITTEN = (b"JFIF", b"Exif\0", b"ICC_PROFILE", b"Adobe", JPEG_XMP)
 _WEBP_REWRITTEN = (b"VP8 ", b"VP8L", b"VP8X", b"ALPH", b"ICCP", b"EXIF", b"XMP ")
 
-_PNG_COPIED = (*png.TEXT, b"gAMA", b"cHRM", b"sRGB", b"cICP", b"tIME")
+_PNG_COPIED = (b"gAMA", b"cHRM", b"sRGB", b"cICP", b"tIME")
 _PNG_LOST = {b"caBX": _CREDENTIALS, b"gmAP": _GAIN_MAP, b"gdAT": _GAIN_MAP, b"mkBT": "the Fireworks layers"}
 _PHOTOSHOP = b"Photoshop 3.0\0"
 _EXTENDED_XMP = b"http://ns.adobe.com/xmp/extension/"
@@ -95,21 +95,30 @@ def _png_blocks(image: Image.Image, file: IO[bytes]) -> Iterator[Block]:
         label = f"the PNG chunk {tag.decode('latin-1')!r}"
         if tag in _PNG_LOST:
             yield Block(_PNG_LOST[tag])
+        elif tag in png.TEXT:
+            yield from _png_text(image, tag, file.read(size))
         elif tag in _PNG_COPIED or (tag[1:2].islower() and tag[3:].islower()):  # private and safe to copy
-            data = file.read(size)
-            keyword = data[:80].split(b"\0")[0].decode("latin-1")
-            if keyword.startswith("Raw profile type") and keyword != PNG_EXIF and _has_jpeg(image, keyword):
-                yield Block(PREVIEW)
-            elif not (keyword in (PNG_XMP, PNG_EXIF) and keyword in image.info):
-                yield Block(f"the PNG text {keyword!r}" if tag in png.TEXT else label, tag, data)
+            yield Block(label, tag, file.read(size))
         elif tag not in _PNG_REWRITTEN:
             yield Block(label)
     yield from _trailer(file.read(1 << 20))
 
 
-def _has_jpeg(image: Image.Image, keyword: str) -> bool:
-    """ImageMagick keeps other formats' metadata as lines of hex."""
-    return "ffd8ff" in str(image.info.get(keyword)).replace("\n", "")
+def _png_text(image: Image.Image, tag: bytes, data: bytes) -> Iterator[Block]:
+    """XMP and EXIF have fields of their own in Metadata, unless they were too long for Pillow."""
+    keyword = data[:80].split(b"\0")[0].decode("latin-1")
+    label = f"the PNG text {keyword!r}"
+    if keyword in (PNG_XMP, PNG_EXIF) and keyword in image.info:
+        return
+    is_hex = keyword.startswith("Raw profile type")  # how ImageMagick keeps other formats' metadata
+    text = png.text_of(tag, data)[1] if is_hex or keyword == PNG_XMP else b""
+    if is_hex and b"ffd8ff" in text.replace(b"\n", b""):
+        yield Block(PREVIEW)
+    elif (kept := xmp_without_previews(text)) != text:
+        yield Block(PREVIEW)
+        yield Block(label, b"iTXt", PNG_XMP.encode() + bytes(5) + kept)  # unpacked, and in no language
+    else:
+        yield Block(label, tag, data)
 
 
 def _jpeg_blocks(segments: list[tuple[str, bytes]]) -> Iterator[Block]:

@@ -20,7 +20,8 @@ from ..errors import GrowError
 from ..signal.pixels import MAX_PIXELS, to_pixels
 from . import depth, png
 from .blocks import webp_tags
-from .metadata import Metadata, read_metadata
+from .metadata import Metadata
+from .metadata_reading import read_metadata
 from .previews import BAD_EXIF
 from .tiff import UNCOMPRESSED, tiff_tag
 
@@ -144,6 +145,7 @@ def _decode(file: IO[bytes], head: bytes, path: Path, deep: bool) -> Picture:
     if two_bytes:
         depth.select_byte(image, low=False)
     image.load()
+    depth.scale_transparency(image, bits)
     storage, metadata = _storage(image, bits, file, head), read_metadata(image, file)
     _turn_upright(image)
     if image.mode == "CMYK" and metadata.profile[16:20] == b"CMYK":
@@ -173,10 +175,8 @@ def _low_bytes(file: IO[bytes]) -> Image.Image:
 
 def _storage(image: Image.Image, bits: int, file: IO[bytes], head: bytes) -> Storage:
     mode = "LA" if image.format == "PNG" and head[25] == 4 else image.mode
-    storage = Storage(mode, bits, 2 in tiff_tag(image, Tag.SampleFormat, 1) or (mode, bits) == ("I", 32))
-    storage = replace(
-        storage, compressed_tiff=tiff_tag(image, Tag.Compression, UNCOMPRESSED) != [UNCOMPRESSED]
-    )
+    signed = 2 in tiff_tag(image, Tag.SampleFormat, 1) or (mode, bits) == ("I", 32)
+    storage = Storage(mode, bits, signed, tiff_tag(image, Tag.Compression, UNCOMPRESSED) != [UNCOMPRESSED])
     if isinstance(image, JpegImagePlugin.JpegImageFile) and mode != "CMYK":
         tables = [image.quantization[layer[3]] for layer in image.layer]
         sampling = max(JpegImagePlugin.get_sampling(image), 0)

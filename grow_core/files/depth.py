@@ -1,4 +1,4 @@
-"""Reads more than 8 bits a channel. Pillow holds them for plain grey alone, and does not scale even that."""
+"""Reads other depths than 8 bits. Pillow holds more for plain grey alone, and does not scale even that."""
 
 import re
 import sys
@@ -40,6 +40,13 @@ def read_grey(image: Image.Image) -> NDArray[np.float32]:
     if tiff_tag(image, Tag.PhotometricInterpretation, 1) == [WHITE_IS_ZERO]:
         np.subtract(1, grey, out=grey)
     return grey
+
+
+def scale_transparency(image: Image.Image, bits: int) -> None:
+    """Pillow scales a PNG's 2- and 4-bit greys to 8 bits, but not the one that stands for transparent."""
+    if (image.format, image.mode) == ("PNG", "L") and "transparency" in image.info:
+        white = 2**bits - 1
+        image.info["transparency"] = (image.info["transparency"] & white) * 255 // white
 
 
 def has_two_bytes(image: Image.Image) -> bool:

@@ -2,7 +2,6 @@
 
 import json
 import re
-import zlib
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -15,7 +14,6 @@ from .blocks import Block
 from .metadata import Metadata
 from .workflows import PRIVATE_WIDGETS, without_messages
 
-_LONGEST = 64 << 20  # bytes of compressed text that are unpacked
 _IN_EXIF = re.compile(rb"([A-Za-z_]{1,32}):(\{[^\0]*\})(?= *\0)")  # as the host writes them in a WebP
 _AI_LABEL = b"""<?xpacket begin="\xef\xbb\xbf" id="W5M0MpCehiHzreSzNTczkc9d"?>
 <x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">
@@ -72,11 +70,7 @@ def _block(name: str, graph: Any) -> Block:
 
 
 def _text_of(block: Block) -> tuple[bytes, bytes]:
-    if block.tag not in png.TEXT or block.data is None:
-        return b"", b""
-    with suppress(zlib.error):
-        return png.text_of(block.tag, block.data, _LONGEST)
-    return b"", b""
+    return png.text_of(block.tag, block.data) if block.tag in png.TEXT and block.data else (b"", b"")
 
 
 def _parsed(text: bytes) -> Any:

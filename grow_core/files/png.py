@@ -51,22 +51,22 @@ def without_long_text(file: IO[bytes]) -> IO[bytes]:
     return shorter
 
 
-def text_of(tag: bytes, data: bytes, limit: int) -> tuple[bytes, bytes]:
-    """A text chunk's keyword and text, of which at most `limit` bytes are unpacked."""
+def text_of(tag: bytes, data: bytes, limit: int = 64 << 20) -> tuple[bytes, bytes]:
+    """A text chunk's keyword and text, of which at most `limit` bytes are unpacked, or none if damaged."""
     keyword, _, text = data.partition(b"\0")
     packed = tag == b"zTXt" or (tag == b"iTXt" and text.startswith(b"\1"))
     if tag == b"zTXt":
         text = text[1:]
     elif tag == b"iTXt":
         text = text[2:].split(b"\0", 2)[-1]  # past the language and the translated keyword
-    return keyword, zlib.decompressobj().decompress(text, limit) if packed else text
+    try:
+        return keyword, zlib.decompressobj().decompress(text, limit) if packed else text
+    except zlib.error:
+        return keyword, b""
 
 
 def _is_long(tag: bytes, data: bytes) -> bool:
-    try:
-        return len(text_of(tag, data, PngImagePlugin.MAX_TEXT_CHUNK)[1]) >= PngImagePlugin.MAX_TEXT_CHUNK
-    except zlib.error:  # Pillow passes over these
-        return False
+    return len(text_of(tag, data, PngImagePlugin.MAX_TEXT_CHUNK)[1]) >= PngImagePlugin.MAX_TEXT_CHUNK
 
 
 def encode_deep(samples: NDArray[Any], options: dict[str, Any]) -> bytes:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, TiffImagePlugin
+from PIL.ExifTags import IFD
 from PIL.ExifTags import Base as Tag
 
 from ..signal.pixels import strips
@@ -16,6 +17,11 @@ WHITE_IS_ZERO, _BLACK_IS_ZERO, _RGB = 0, 1, 2  # photometric interpretations
 PREMULTIPLIED, _STRAIGHT = 1, 2  # extra samples
 UNCOMPRESSED, _DEFLATE = 1, 8
 _DIFFERENCES, _INCH = 2, 2  # a predictor, and a unit
+# Tags that say how the pixels are stored, and so are written afresh.
+STORAGE_TAGS = (
+    *(254, 255, 256, 257, 258, 259, 262, 266, 273, 277, 278, 279, 280, 281, 284, 292, 293, 317, 320),
+    *(322, 323, 324, 325, 330, 332, 338, 339, 340, 341, 347, *range(512, 522), 529, 530, 531, 532),
+)
 
 
 def tiff_tag(image: Image.Image, tag: int, default: int) -> list[int]:
@@ -47,13 +53,19 @@ def encode(samples: NDArray[Any], options: dict[str, Any], compress: bool) -> by
 def _tags(options: dict[str, Any]) -> TiffImagePlugin.ImageFileDirectory_v2:
     tags, exif = TiffImagePlugin.ImageFileDirectory_v2(prefix=b"II"), options.get("exif", {})
     for tag in exif:
-        tags[tag] = exif.get_ifd(tag) if tag in (Tag.ExifOffset, Tag.GPSInfo) else exif[tag]
+        tags[tag] = _directory(exif, tag) if tag in (IFD.Exif, IFD.GPSInfo) else exif[tag]
     if "icc_profile" in options:
         tags[Tag.InterColorProfile] = options["icc_profile"]
     if "dpi" in options:
         tags[Tag.XResolution], tags[Tag.YResolution] = options["dpi"]
         tags[Tag.ResolutionUnit] = _INCH
     return tags
+
+
+def _directory(exif: Image.Exif, tag: int) -> dict[int, Any]:
+    """With the one inside it too: its old offset would point at nothing in the new file."""
+    tags = exif.get_ifd(tag)
+    return {**tags, IFD.Interop: exif.get_ifd(IFD.Interop)} if IFD.Interop in tags else tags
 
 
 def _little_endian(strip: NDArray[Any]) -> memoryview:

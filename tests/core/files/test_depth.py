@@ -11,7 +11,7 @@ from PIL import Image, ImageCms, ImageOps
 
 from grow_core import GrowError, Key, make_mark, open_picture, read_picture, save_marked
 from tests.core.command import photo
-from tests.core.files.samples import COLOUR, copy, deep_png, distance, encoded
+from tests.core.files.samples import COLOUR, copy, deep_png, distance, encoded, png_bytes
 
 LEVELS = np.random.default_rng(0).integers(0, 65536, (70, 33, 4), np.uint16)
 
@@ -145,3 +145,9 @@ def test_a_compressed_tiff_stays_small_and_exact(tmp_path, mode):
     assert path.stat().st_size < len(source)
     assert np.array_equal(levels_of(path), image)
     assert Image.open(path).tobytes() == image.tobytes()
+
+
+@pytest.mark.parametrize(("bits", "row"), [(2, b"\x50\xff"), (4, b"\x11\x00\xff\xff")])
+def test_a_shallow_grey_png_keeps_its_transparent_level(tmp_path, bits, row):
+    path, _ = copy(tmp_path, png_bytes(8, 1, bits, b"\0" + row, 0, [b"tRNS\0\1"]), "png")
+    assert Image.open(path).getchannel("A").tobytes() == bytes(2) + b"\xff" * 6

@@ -146,6 +146,7 @@ def raw_profile(name, data):
     )
 
 
+LONG_XMP = b"<a>Ada<xmp:Thumbnails>/9j/4AAQ</xmp:Thumbnails>" + b"<ancestor/>" * 100_000 + b"</a>"
 PREVIEWS = {
     **{
         kind: (encoded(COLOUR, kind, exif=exif_with_thumbnail()), kind.lower())
@@ -157,6 +158,7 @@ PREVIEWS = {
     "Photoshop JPEG": (jpeg_with(0xED, b"Photoshop 3.0\0" + photoshop_resources()), "jpg"),
     "Photoshop TIFF": (encoded(COLOUR, "TIFF", tiffinfo={34377: photoshop_resources()}), "tif"),
     "ImageMagick": (raw_profile("exif", exif_with_thumbnail()), "png"),
+    "long XMP": (png_with(COLOUR, b"iTXt", b"XML:com.adobe.xmp\0\0\0\0\0" + LONG_XMP), "png"),
     "XMP": (encoded(COLOUR, "JPEG", xmp=b"<a>Ada<xmp:Thumbnails>/9j/4AAQ</xmp:Thumbnails></a>"), "jpg"),
 }
 
@@ -169,6 +171,20 @@ def test_no_unmarked_preview_is_carried_over(tmp_path, place):
     assert not any(trace in saved for trace in (THUMBNAIL[-40:], THUMBNAIL[-40:].hex().encode(), b"/9j/"))
     assert b"Ada" in saved
     assert not Image.open(path).getexif().get_ifd(-1)
+
+
+def test_a_preview_in_a_long_imagemagick_profile_is_left_out(tmp_path):
+    path, notes = copy(tmp_path, raw_profile("8bim", photoshop_resources() + bytes(600_000)), "png")
+    assert "unmarked copy" in notes and THUMBNAIL[-40:].hex().encode() not in path.read_bytes()
+
+
+def test_a_cameras_nested_exif_data_stays_whole_in_a_tiff(tmp_path):
+    exif = Image.Exif()
+    exif[0x8769] = {0x9003: "2020:01:01 00:00:00", 0xA005: {1: "R98"}}
+    path, _ = copy(tmp_path, encoded(COLOUR, "JPEG", exif=exif), "tif")
+    with Image.open(path) as saved:
+        assert saved.getexif().get_ifd(0x8769)[0x9003] == "2020:01:01 00:00:00"
+        assert saved.getexif().get_ifd(0xA005) == {1: "R98"}
 
 
 @pytest.mark.parametrize("form", ["tEXt", "zTXt", "iTXt"])
