@@ -1,7 +1,7 @@
 // What must be settled when Run is pressed: that there is a key, and that the message is the user's own.
 
 import { STAY, dialog, paragraph } from "./dialog.js";
-import { confirmDownload, importKeys, makeKey } from "./keys.js";
+import { confirmDownload, heldFile, importKeys, makeKey } from "./keys.js";
 import { acceptMessage, isForeign, keyNameOf, messageWidget } from "./ownership.js";
 import { allNodes, element, follow, isLinked, setWidget, widgetNamed } from "./panel.js";
 import { ask } from "./server.js";
@@ -36,11 +36,17 @@ async function settleKey(node) {
   const text = "A key is the secret that makes your marks, and the only thing that can find them again.";
   const key = await dialog("You need a GROW key", [paragraph(text)], {
     "Make and download": () => makeKey("default"),
-    "Import mine": async () => (await importKeys()) ?? STAY,
+    "Import mine": importDefault,
     Cancel: null,
   });
   if (!key) throw new Error("GROW ran nothing, since it needs a key to mark with.");
-  if (!key.saved) await confirmDownload(key);
+  if (heldFile(key)) await confirmDownload(key);
+}
+
+async function importDefault() {
+  const key = await importKeys();
+  if (key && !key.default) throw new Error(`Import the key file of “${key.name}” too, or make it the default.`);
+  return key ?? STAY;
 }
 
 async function settleMessage(node) {

@@ -103,7 +103,7 @@ function keyState({ state, name, names, problem, key }) {
     const fingerprint = element("code", { title: "Public. Compare it to tell keys apart." }, key.fingerprint);
     return [facts({ Key: element("span", {}, `${key.name} `, fingerprint) }), backupWarning(key)];
   }
-  if (state === "unmade") return [noKeyYet()];
+  if (state === "unmade") return [names.length ? noDefaultKey() : noKeyYet()];
   if (state === "missing") {
     const remedy = names.length ? "pick one of your own below" : "pick “default” below";
     const why = `A shared workflow names its author's key but never carries it: ${remedy}, or import a backup.`;
@@ -111,6 +111,9 @@ function keyState({ state, name, names, problem, key }) {
   }
   return [statusLine("error", problem)];
 }
+
+const noDefaultKey = () =>
+  statusLine("info", strong("No default key. "), "Make one of your keys the default in the GROW sidebar.");
 
 function listKeys(picker, names) {
   const heading = element("option", { disabled: true, hidden: true }, "Pick a key");

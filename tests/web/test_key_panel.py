@@ -8,6 +8,7 @@ from zipfile import ZipFile
 from playwright.sync_api import expect
 
 from grow_core import KeyStore
+from grow_core.store.backup import export_history
 from grow_core.stress.edits import resize
 from tests.web.editor import CHECK, COFFEE, MARK, encoded, one_renderer
 
@@ -61,6 +62,22 @@ def test_a_key_made_on_the_server_is_not_backed_up_until_the_user_has_a_copy(edi
     editor.shown(".grow-backup").get_by_role("button").click()
     editor.answer("I have a copy")
     expect(editor.shown(".grow-backup")).to_have_count(0)
+
+
+@one_renderer
+def test_a_key_that_is_not_the_default_is_not_denied_and_a_history_does_not_pass_for_a_key(editor):
+    editor.own_key("studio")
+    editor.open_template(MARK)
+    expect(editor.shown(".grow-key-state")).to_contain_text("No default key")
+    editor.drop("LoadImage", "coffee.jpg", encoded(COFFEE))
+    editor.press_run()
+    with editor.page.expect_file_chooser() as chooser:
+        editor.answer("Import mine")
+    history = export_history(editor.keys, "studio")
+    chooser.value.set_files({"name": "history.txt", "mimeType": "text/plain", "buffer": history})
+    expect(editor.page.locator(".grow-problem")).to_contain_text("key file")
+    editor.answer("Cancel")
+    assert editor.keys.names() == ["studio"]
 
 
 def test_a_friends_message_is_asked_about_and_ones_own_is_not(editor):
