@@ -32,7 +32,9 @@ class _Parser(ArgumentParser):
 
 
 def make_parser() -> ArgumentParser:
-    parser = _Parser(prog="grow-watermark", description="Hide a keyed mark in pictures, and read it back.")
+    parser = _Parser(
+        prog="grow-watermark", description="Hide a keyed mark in pictures and clips, and read it back."
+    )
     parser.set_defaults(keys=_path(_default_keys()))
     commands = parser.add_subparsers(dest="command", required=True)
     _key_arguments(_command(commands, "key", "Make, list, back up and rename keys."))
@@ -66,7 +68,7 @@ def _key_arguments(parser: ArgumentParser) -> None:
 
 def _mark_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("inputs", nargs="+", type=_path, metavar="IN", help="a picture or a folder; never overwritten")
+    add("inputs", nargs="+", type=_path, metavar="IN", help="a picture, clip or folder; never overwritten")
     add("-o", "--output", type=_path, required=True, metavar="OUT", help="a folder, or a file to convert to")
     add("--key", default="default", metavar="NAME", help="default: 'default', which is made on first use")
     one_of = parser.add_mutually_exclusive_group(required=True).add_argument
@@ -81,7 +83,7 @@ def _mark_arguments(parser: ArgumentParser) -> None:
 
 def _evidence_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("copy", type=_path, metavar="COPY", help="the picture that turned up")
+    add("copy", type=_path, metavar="COPY", help="the picture or clip that turned up")
     add("-o", "--output", type=_path, required=True, metavar="FILE", help="ends in .html")
     add("--key", action="append", metavar="NAME", help="repeatable; default: every key")
     add("--force", action="store_true", help="replace FILE if it exists")
@@ -100,7 +102,7 @@ def _record_arguments(parser: ArgumentParser) -> None:
 def _read_arguments(parser: ArgumentParser) -> None:
     parser.epilog = "Exits with 0 if any mark is found, 1 if none is, and 2 if anything could not be read."
     add = parser.add_argument
-    add("paths", nargs="+", type=_path, metavar="PATH", help="a picture, or a folder and those below it")
+    add("paths", nargs="+", type=_path, metavar="PATH", help="a picture or clip, or a folder at any depth")
     add("--key", action="append", metavar="NAME", help="repeatable; default: every key")
     add("--blind", action="store_true", help="ignore the ledger")
     add("--json", action="store_true", help="print one line of JSON for each picture")

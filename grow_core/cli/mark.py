@@ -11,11 +11,14 @@ from pathlib import Path
 import torch
 from tqdm import tqdm
 
+from ..embed.clip import check_clip
 from ..embed.mark import Mark, check_strength, make_mark
 from ..embed.picture import check_markable
 from ..errors import GrowError
 from ..files.catalogue import Done, Task, perform, plan, summary
+from ..files.clips import ANIMATION_FORMATS, VIDEO_FORMATS, is_clip, open_clip
 from ..files.inputs import Failure, Inputs
+from ..files.marked_clip import plan_copy, save_marked_clip
 from ..files.marked_file import save_marked
 from ..files.pictures import OUTPUT_FORMATS, check_output, open_picture
 from ..files.recipients import recipients_in
@@ -35,10 +38,11 @@ def run(arguments: Namespace) -> int:
     # Bad input is refused first, so that it makes no key and no ledger entry.
     store, inputs, output = KeyStore(arguments.keys), Inputs(arguments.inputs), arguments.output
     subfolders = _subfolders(arguments, store)
-    named_as_file = output.suffix.lower() in OUTPUT_FORMATS
+    named_as_file = output.suffix.lower() in OUTPUT_FORMATS | VIDEO_FORMATS | ANIMATION_FORMATS
     if len(inputs.paths) == 1 and not os.path.isdir(inputs.paths[0]) and arguments.message is not None:
         if named_as_file or (output.suffix and not output.is_dir()):
-            return _mark_one(Task(inputs.paths[0], output, *subfolders), store, arguments)
+            task = Task(inputs.paths[0], output, *subfolders)
+            return (_mark_clip if is_clip(task.source) else _mark_one)(task, store, arguments)
     elif named_as_file and not output.is_dir():
         raise GrowError(f"Several copies cannot all be {output}. Give a folder after -o.")
     return _mark_many(plan(inputs, output, subfolders), inputs.skipped, store, arguments)
@@ -79,10 +83,26 @@ def _mark_one(task: Task, store: KeyStore, arguments: Namespace) -> int:
     vae = None if arguments.vae is None else DiffusersVae(arguments.vae)
     mark = make_mark(_key(store, arguments.key), task.message)
     saved = save_marked(picture, mark, task.target, arguments.strength, vae, arguments.force)
-    for line in saved.notes:
+    return _report(Done(task, saved.psnr, saved.notes), mark.key)
+
+
+def _mark_clip(task: Task, store: KeyStore, arguments: Namespace) -> int:
+    with open_clip(task.source) as clip:
+        plan_copy(clip, task.target, arguments.force)
+        check_clip(clip, arguments.strength, arguments.vae)
+        mark = make_mark(_key(store, arguments.key), task.message)
+        with tqdm(total=len(clip), unit=" frames", leave=False, disable=not sys.stderr.isatty()) as bar:
+            saved = save_marked_clip(
+                clip, mark, task.target, arguments.strength, arguments.force, progress=bar.update
+            )
+    return _report(Done(task, saved.psnr, saved.notes), mark.key)
+
+
+def _report(done: Done, key: Key) -> int:
+    for line in done.notes:
         note(line)
-    _advise([task])
-    say(_line(Done(task, saved.psnr), mark.key))
+    _advise([done.task])
+    say(_line(done, key))
     return OK
 
 

@@ -12,12 +12,15 @@ import torch
 from safetensors import SafetensorError
 from tqdm import tqdm
 
+from ..detect.clip import read_clip
 from ..detect.pipeline import read_picture
 from ..detect.reader import BUILT_IN, load_reader
 from ..detect.result import Reading
 from ..errors import GrowError
+from ..files.clips import is_clip, open_clip
 from ..files.inputs import Failure, Inputs
 from ..files.pictures import open_picture
+from ..signal.clip import Clip
 from ..store.key import Key
 from ..store.keyring import load_all
 from ..store.keystore import KeyStore
@@ -30,17 +33,19 @@ _MAX_JOBS = 8  # each holds a decoded picture
 
 
 def run(arguments: Namespace) -> int:
+    keys = keys_to_read(KeyStore(arguments.keys), arguments.key)
     read = partial(
         read_picture,
-        key=keys_to_read(KeyStore(arguments.keys), arguments.key),
+        key=keys,
         blind=arguments.blind,
         readers=_readers(arguments.reader),
         vae=None if arguments.vae is None else DiffusersVae(arguments.vae),
     )
+    check = partial(_check, read, partial(read_clip, key=keys, blind=arguments.blind))
     # One VAE fills the cores, and each picture in it takes gigabytes.
     jobs = arguments.jobs or (1 if arguments.vae else min(torch.get_num_threads(), _MAX_JOBS))
     inputs, results = Inputs(arguments.paths), Results(arguments.json)
-    with warnings.catch_warnings(), closing(in_order(partial(_check, read), inputs, jobs)) as outcomes:
+    with warnings.catch_warnings(), closing(in_order(check, inputs, jobs)) as outcomes:
         warnings.filterwarnings("ignore", module="PIL")  # about metadata, which reading does not need
         _show(outcomes, results, total=sum(1 for _ in inputs) if sys.stderr.isatty() else 0)
     return results.conclude(inputs.skipped)
@@ -76,10 +81,15 @@ def _readers(own: list[Path]) -> list[Path]:
     return [*own, *BUILT_IN]
 
 
-def _check(read: Callable[[torch.Tensor], Reading], path: Path | Failure) -> Checked | Failure:
+def _check(
+    read: Callable[[torch.Tensor], Reading], play: Callable[[Clip], Reading], path: Path | Failure
+) -> Checked | Failure:
     if isinstance(path, Failure):
         return path
     try:
+        if is_clip(path):
+            with open_clip(path) as clip:
+                return Checked(path, play(clip), False)
         picture = open_picture(path)
         return Checked(path, read(picture.pixels), picture.animated)
     except Exception as error:  # no one file may end the run

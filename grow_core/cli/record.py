@@ -29,12 +29,16 @@ def _list(key: Key, as_json: bool) -> int:
 
 def _as_text(entry: Recorded, message: str | None) -> str:
     said = "(not in the ledger)" if message is None else quoted(message)
-    return f"{entry.id}  {entry.time}  {entry.width}×{entry.height}  {said}  {entry.name or ''}".rstrip()
+    size = f"{entry.width}×{entry.height}" + (
+        "" if entry.length is None else f", {entry.length / 1000:.1f} s"
+    )
+    return f"{entry.id}  {entry.time}  {size}  {said}  {entry.name or ''}".rstrip()
 
 
 def _as_json(entry: Recorded, message: str | None) -> str:
     names = ("id", "time", "width", "height", "name", "sha256", "prompt", "seed")
-    return json.dumps({name: getattr(entry, name) for name in names} | {"message": message})
+    clip = {} if entry.length is None else {"duration": entry.length / 1000}
+    return json.dumps({name: getattr(entry, name) for name in names} | {"message": message} | clip)
 
 
 def _delete(key: Key, ids: list[str]) -> int:

@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ..detect.clip_result import ClipMatch, when
 from ..detect.result import UNREADABLE, Match, Reading
 from ..detect.work import UNRECORDED, WHY_UNRECORDED
 from ..errors import GrowError
@@ -67,11 +68,16 @@ def _describe(match: Match) -> str:
     verdict = UNREADABLE if match.message is None else f"marked {quoted(match.message)}"
     details = (
         match.message is None and match.fingerprint and f"fingerprint {match.fingerprint}",
+        isinstance(match, ClipMatch) and f"from {when(match.times)}",
         f"p = {match.p_value:.1e}",
         f"key {match.key}",
         match.geometry,
         match.first_marked and f"first marked {match.first_marked[:10]}",
     )
     work = match.work
-    shown = f"shows {work.title}, recorded {work.recorded[:10]} as {work.id}" if work else match.caution
+    shown = (
+        f"shows {work.title}, recorded {work.recorded[:10]} as {work.clip or work.id}"
+        if work
+        else match.caution
+    )
     return f"{verdict} ({', '.join(detail for detail in details if detail)}): {shown}"

@@ -124,4 +124,6 @@ def _work(comparison: Comparison, region: Region) -> Work:
         similarity=round(comparison.likeness.shapes, 2),
         area=tuple(map(tuple, area.tolist())),
         part=tuple(part.round().astype(int).tolist()),
+        clip=None if entry.moment is None else entry.clip or entry.id,
+        moment=None if entry.moment is None else entry.moment / 1000,
     )

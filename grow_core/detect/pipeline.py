@@ -1,6 +1,6 @@
 """Reads a picture: cheap and likely cases first, then a wider search while anything is left unexplained."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -23,6 +23,8 @@ from .regions import is_blank, room_for_more
 from .result import Match, Reading, Rows
 from .scores import Scores
 from .search import Cancel, Search
+
+Stage = Callable[[Attempts], None]
 
 _STAGES = (
     *(Attempts.upright, Attempts.sharpen),
@@ -50,13 +52,13 @@ def read_picture(
     apart, and change nothing else in the result. Without `works`, no match is looked up in the record.
     """
     search = Search(Scores(pixels, device or pixels.device), next(iter(readers), None), cancel)
-    asked = _attempts(search, key, blind, readers)
-    _widen(search, asked, [])
+    asked = attempts_for(search, key, blind, readers)
+    widen(search, asked, [])
     for attempts in asked:
         if vae is not None and not any(each.certain for each in asked):
             attempts.through(vae)
-    others = _attempts(search, other_keys, blind, readers) if other_keys else []
-    _widen(search, others, asked)
+    others = attempts_for(search, other_keys, blind, readers) if other_keys else []
+    widen(search, others, asked)
     return _conclude(search, asked, others, blind, works)
 
 
@@ -66,23 +68,25 @@ def read_through_vae(
 ) -> Reading:
     """As `read_picture`, but trusting only the VAE's latent."""
     search = Search(Scores(pixels, device or pixels.device), BUILT_IN[0], lambda: None)
-    asked = _attempts(search, key, blind, ())
+    asked = attempts_for(search, key, blind, ())
     asked[0].through(vae)
     return _conclude(search, asked, [], blind, True)
 
 
-def _attempts(
-    search: Search, key: Key | Sequence[Key], blind: bool, readers: Sequence[Path]
+def attempts_for(
+    search: Search, key: Key | Sequence[Key], blind: bool, readers: Sequence[Path], share: float = 1
 ) -> list[Attempts]:
     keys = [key] if isinstance(key, Key) else list(dict.fromkeys(key))
     if not keys:
         raise GrowError("Give at least one key to read with.")
-    return [Attempts(search, each, blind, readers, 1 / len(keys)) for each in keys]
+    return [Attempts(search, each, blind, readers, share / len(keys)) for each in keys]
 
 
-def _widen(search: Search, keys: list[Attempts], done: list[Attempts]) -> None:
+def widen(
+    search: Search, keys: list[Attempts], done: list[Attempts], stages: Sequence[Stage] = _STAGES
+) -> None:
     """Every key takes each stage in turn. Once a part of the frame reads, only other parts are searched."""
-    for index, stage in enumerate(_STAGES):
+    for index, stage in enumerate(stages):
         regions = [find.region for attempts in keys + done for find in attempts.certain]
         if not (index and regions) or (stage is Attempts.locks and room_for_more(search.coarsest, regions)):
             for attempts in keys:
@@ -106,12 +110,12 @@ def _conclude(
 
 def _matches(keys: list[Attempts], frame: Box, blind: bool, shown: Frame | None) -> tuple[Match, ...]:
     matches = [
-        _match(find, attempts.key, frame, blind, shown) for attempts in keys for find in attempts.finds
+        match_of(find, attempts.key, frame, blind, shown) for attempts in keys for find in attempts.finds
     ]
     return tuple(sorted(matches, key=lambda match: (match.message is None, -match.correlation)))
 
 
-def _match(find: Find, key: Key, frame: Box, blind: bool, shown: Frame | None) -> Match:
+def match_of(find: Find, key: Key, frame: Box, blind: bool, shown: Frame | None) -> Match:
     verdict = find.verdict
     payload = None if verdict.word is None else from_word(key, verdict.word)
     entry = None if verdict.word is None or blind else key.ledger.find(verdict.word)

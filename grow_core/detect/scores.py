@@ -5,7 +5,7 @@ They are computed on the reader's device. What follows is many small steps, whic
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from pathlib import Path
 
 import numpy as np
@@ -32,19 +32,22 @@ class Patch:
 
 
 class Scores:
-    """Of one (3, H, W) picture."""
+    """Of one (3, H, W) picture, or the mean over the lumas of a frame, which holds several of a clip's."""
 
-    def __init__(self, pixels: Tensor, device: torch.device) -> None:
+    def __init__(self, pixels: Tensor | Frame, device: torch.device) -> None:
         self._pixels, self._device = pixels, device
-        self.frame = frame_of(pixels, device)
+        self.frame = pixels if isinstance(pixels, Frame) else frame_of(pixels, device)
         self.box = Box(0, 0, self.frame.width, self.frame.height)
-        self.size = (pixels.shape[2], pixels.shape[1])
+        self.size = (
+            (pixels.width, pixels.height) if isinstance(pixels, Frame) else (pixels.shape[2], pixels.shape[1])
+        )
         self._last: tuple[object, Patch] | None = None
 
     @cached_property
     def fine(self) -> Frame:
         """A larger frame, for a small part of a large picture."""
-        if self.frame.side < 2 * FINEST_SIDE and self.frame.luma.shape[1] == self.frame.height:
+        whole = self.frame.side < 2 * FINEST_SIDE and self.frame.luma.shape[1] == self.frame.height
+        if whole or isinstance(self._pixels, Frame):
             return self.frame
         return frame_of(self._pixels, self._device, FINEST_SIDE)
 
@@ -56,8 +59,8 @@ class Scores:
             shape = _shape(box, np.full(2, frame.side / side))
             source = next((each for each in planes[::-1] if each.shape[1] >= 1.9 * shape[0]), planes[0])
             planes.append(source if source.shape[1:] == shape else resample(source, shape, lobes=2))
-            plane = without_moire(planes[-1].cpu()) if moire and side <= _MOIRE_SIDE else planes[-1]
-            patches.append(Patch(score(plane)[0].cpu(), box))
+            plane = _clear(planes[-1], None) if moire and side <= _MOIRE_SIDE else planes[-1]
+            patches.append(Patch(_scored(plane, None), box))
         return patches
 
     def at(self, geometry: Geometry, box: Box, reader: Path | None = None) -> Patch:
@@ -75,7 +78,7 @@ class Scores:
     def cleaned(self, geometry: Geometry, box: Box, reader: Path | None = None) -> Patch:
         """As `at`, without moiré and other tones."""
         planes, box = self._cut(box, _spacing(geometry, box), reader)
-        return Patch(quietened(_scored(without_moire(planes.cpu()).to(self._device), reader)), box)
+        return Patch(quietened(_scored(_clear(planes, reader).to(self._device), reader)), box)
 
     def _cut(self, box: Box, spacing: Array, reader: Path | None) -> tuple[Tensor, Box]:
         """Luma, or colour for a reader, and the box of whole samples that it fills."""
@@ -92,7 +95,15 @@ def _spacing(geometry: Geometry, box: Box) -> Array:
 
 
 def _scored(planes: Tensor, reader: Path | None) -> Tensor:
-    return (_learned(planes[None], reader) if reader else score(planes)[0]).cpu()
+    """Luma by luma, which keeps each in the processor's cache."""
+    if reader:
+        return _learned(planes[None], reader).cpu()
+    return (reduce(torch.add, map(score, planes.split(1)))[0] / len(planes)).cpu()
+
+
+def _clear(planes: Tensor, reader: Path | None) -> Tensor:
+    """Without moiré, on the CPU."""
+    return torch.cat([without_moire(each) for each in planes.cpu().split(3 if reader else 1)])
 
 
 def _learned(rgb: Tensor, reader: Path) -> Tensor:

@@ -70,9 +70,20 @@ _IN_LAYOUTS = (_Group(0, 270, (hypotheses.skewed,)), _Group(0, FINEST_SIDE, _USU
 class Search:
     """What every key shares, made when it is first needed."""
 
-    def __init__(self, scores: Scores, reader: Path | None, cancel: Cancel, photos: bool = True) -> None:
-        """Without `photos`, parts are taken to be at most mildly tilted, which saves most of their cost."""
+    def __init__(
+        self,
+        scores: Scores,
+        reader: Path | None,
+        cancel: Cancel,
+        photos: bool = True,
+        finer: Sequence[int] = (),
+    ) -> None:
+        """Without `photos`, parts are taken to be at most mildly tilted, which saves most of their cost.
+
+        `finer` are further sizes of the whole frame, for the stage after the first.
+        """
         self.scores, self.reader, self.cancel, self.photos = scores, reader, cancel, photos
+        self._finer = finer
         self.likely = self._frames(self._sizes(_LIKELY_CELL))
 
     @property
@@ -149,7 +160,7 @@ class Search:
 
     @cached_property
     def _plain(self) -> list[Spectra]:
-        return self._frames(self._sizes(_LEAST_CELL)[: -len(self.likely)]) + self.likely
+        return self._frames([*self._finer, *self._sizes(_LEAST_CELL)[: -len(self.likely)]]) + self.likely
 
     @cached_property
     def _learned(self) -> list[Spectra]:

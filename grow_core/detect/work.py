@@ -29,8 +29,10 @@ class Work:
     area: tuple[tuple[float, ...], ...]
     # and its left, top, right and bottom in the recorded picture's.
     part: tuple[int, ...]
+    clip: str | None = None  # if it is a frame of a recorded clip: that clip's id,
+    moment: float | None = None  # and the frame's time in it, in seconds
 
     @property
     def title(self) -> str:
         """For people."""
-        return self.name or f"a {self.width}×{self.height} picture"
+        return self.name or f"a {self.width}×{self.height} {'clip' if self.clip else 'picture'}"

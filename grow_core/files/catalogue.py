@@ -7,15 +7,22 @@ from pathlib import Path
 
 import torch
 import torch.nn.functional as F
+from torch import Tensor
 
+from ..detect.clip import read_clip
+from ..detect.search import Cancel
+from ..embed.clip import check_clip
 from ..embed.copies import shrunk
 from ..embed.mark import Mark
 from ..embed.picture import check_markable
 from ..embed.verification import survival
 from ..errors import GrowError
+from ..signal.clip import Clip
 from ..vae import Vae
+from .clips import ANIMATION_FORMATS, VIDEO_FORMATS, is_animation, is_clip, open_clip
 from .decoding import Picture
 from .inputs import Failure, Inputs
+from .marked_clip import save_marked_clip
 from .marked_file import record_file, save_marked
 from .pictures import OUTPUT_FORMATS, open_picture
 
@@ -76,7 +83,15 @@ def _named(inputs: Inputs, output: Path) -> Iterator[tuple[Path | Failure, Path]
                 yield source, Path()
             elif not (holds_output and source.parent.resolve().is_relative_to(out)):
                 name = top / source.relative_to(path) if is_folder else Path(source.name)
-                yield source, name if name.suffix.lower() in OUTPUT_FORMATS else Path(f"{name}.png")
+                yield source, _writable(name, source)
+
+
+def _writable(name: Path, source: Path) -> Path:
+    """With an ending that the copy can be written under."""
+    if not is_clip(source):
+        return name if name.suffix.lower() in OUTPUT_FORMATS else Path(f"{name}.png")
+    formats, usual = (ANIMATION_FORMATS, "webp") if is_animation(source) else (VIDEO_FORMATS, "mp4")
+    return name if name.suffix.lower() in formats else Path(f"{name}.{usual}")
 
 
 def perform(
@@ -86,11 +101,14 @@ def perform(
     vae: Vae | None = None,
     force: bool = False,
     device: torch.device | None = None,
+    cancel: Cancel = lambda: None,
 ) -> Done | Failure:
     """`mark_for` is called only for a picture that is fit to be marked."""
     if isinstance(task, Failure):
         return task
     try:
+        if is_clip(task.source):
+            return _perform_clip(task, mark_for, strength, vae, force, device, cancel)
         picture = open_picture(task.source)
         check_markable(picture.pixels, strength)
         mark = mark_for(task.message)
@@ -103,21 +121,55 @@ def perform(
         return Failure.of(task.source, error)
 
 
+def _perform_clip(
+    task: Task,
+    mark_for: Callable[[str], Mark],
+    strength: float,
+    vae: Vae | None,
+    force: bool,
+    device: torch.device | None,
+    cancel: Cancel,
+) -> Done:
+    with open_clip(task.source) as clip:
+        check_clip(clip, strength, vae)
+        mark = mark_for(task.message)
+        if not force and os.path.lexists(task.target):
+            return _resumed_clip(task, clip, mark)
+        task.target.parent.mkdir(parents=True, exist_ok=True)
+        saved = save_marked_clip(clip, mark, task.target, strength, force, device, cancel)
+    return Done(task, saved.psnr, saved.notes)
+
+
+def _resumed_clip(task: Task, clip: Clip, mark: Mark) -> Done:
+    with open_clip(task.target) as copy:
+        times = (clip.duration * share for share in (0.1, 0.5, 0.9))
+        pairs = ((clip.picture(clip.at(time)), copy.picture(copy.at(time))) for time in times)
+        same = abs(clip.duration - copy.duration) < 0.1 and all(_alike(*pair) for pair in pairs)
+        if not same or read_clip(copy, mark.key, works=False).messages != [mark.message]:
+            raise _another(task, "clip")
+    return Done(task, None)
+
+
+def _another(task: Task, noun: str) -> GrowError:
+    return GrowError(
+        f"{task.target} exists, and is not this {noun} with this mark. Move it, or give another folder."
+    )
+
+
 def _resumed(task: Task, picture: Picture, mark: Mark, device: torch.device | None) -> Done:
     """A file that is already there counts only if it is this picture, and reads as this message."""
     copy = open_picture(task.target)
-    if not (_same_picture(picture, copy) and survival(copy.pixels, mark, copy.opacity, device).marked):
-        raise GrowError(
-            f"{task.target} exists, and is not this picture with this mark. Move it, or give another folder."
-        )
+    same = _alike(picture.pixels, copy.pixels, (picture.opacity, copy.opacity))
+    if not (same and survival(copy.pixels, mark, copy.opacity, device).marked):
+        raise _another(task, "picture")
     record_file(copy, mark, task.target.read_bytes())
     return Done(task, None)
 
 
-def _same_picture(first: Picture, second: Picture) -> bool:
-    if first.pixels.shape != second.pixels.shape:
+def _alike(first: Tensor, second: Tensor, alphas: tuple[Tensor | None, ...] = (None, None)) -> bool:
+    if first.shape != second.shape:
         return False
-    one, other = (F.avg_pool2d(shrunk(each.pixels, each.opacity), _BLOCK) for each in (first, second))
+    one, other = (F.avg_pool2d(shrunk(*each), _BLOCK) for each in zip((first, second), alphas, strict=True))
     return bool((one - other).abs().max() < _UNCHANGED)
 
 

@@ -1,4 +1,4 @@
-"""The pictures that files, folders and patterns stand for."""
+"""The pictures and clips that files, folders and patterns stand for."""
 
 import glob
 import os
@@ -7,7 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import GrowError
+from .clips import VIDEO_FORMATS
 from .pictures import SUFFIXES
+
+_SUFFIXES = SUFFIXES | VIDEO_FORMATS.keys()
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,7 @@ class Inputs:
             path = folder / name
             if os.path.isdir(path) and not os.path.islink(path):  # a link may lead back up
                 yield from self._below(path)
-            elif path.suffix.lower() in SUFFIXES and (os.path.isfile(path) or not os.path.exists(path)):
+            elif path.suffix.lower() in _SUFFIXES and (os.path.isfile(path) or not os.path.exists(path)):
                 yield path  # a broken link is reported; a pipe would never end
             else:
                 self.skipped += 1

@@ -22,7 +22,7 @@ from .recording import Origin, entry_for, keep
 from .workflows import prompt_and_seed
 
 _MARGIN_KEPT = 0.95  # the share of the mark's margin that a smaller file must keep
-_CLEANED = "Messages and recipients were taken out of the embedded workflow."
+CLEANED = "Messages and recipients were taken out of the embedded workflow."
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ def save_marked(
     metadata, cleaned = without_earlier_messages(picture.metadata)
     marked = encode_marked(replace(picture, metadata=metadata), mark, kind, strength, vae, device)
     write_marked(marked, mark, Path(path), _origin(picture), force)
-    return replace(marked, notes=marked.notes + (_CLEANED,) * cleaned)
+    return replace(marked, notes=marked.notes + (CLEANED,) * cleaned)
 
 
 def write_marked(marked: MarkedFile, mark: Mark, path: Path, origin: Origin, force: bool = False) -> None:

@@ -44,16 +44,20 @@ def check_output(picture: Picture, path: Path | str, force: bool = False) -> str
     if kind is None or kind not in formats():
         suffixes = ", ".join(suffix for suffix, name in OUTPUT_FORMATS.items() if name in formats())
         raise GrowError(f"Cannot write {path}: end its name with one of {suffixes}.")
-    if path.exists() and picture.path.exists() and path.samefile(picture.path):
+    check_encodable(picture, kind)
+    check_target(picture.path, path, force)
+    return kind
+
+
+def check_target(original: Path, path: Path, force: bool) -> None:
+    if path.exists() and original.exists() and path.samefile(original):
         raise GrowError(f"{path} is the original, which is never overwritten. Give another name.")
     if path.is_dir():
         raise GrowError(f"{path} is a folder. Give the name of a file.")
     if not path.parent.is_dir():
         raise GrowError(f"Cannot write {path}: there is no folder {path.parent}. Make it first.")
-    check_encodable(picture, kind)
     if os.path.lexists(path) and not force:
         raise _taken(path)
-    return kind
 
 
 def save_picture(
@@ -75,7 +79,7 @@ def save_picture(
     return list(encoded.notes)
 
 
-def write_file(path: Path, data: bytes, force: bool = False) -> None:
+def write_file(path: Path, data: bytes | memoryview, force: bool = False) -> None:
     """Whole or not at all."""
     try:
         (replace_file if force else create_file)(path, data)

@@ -1,4 +1,4 @@
-"""Puts a marked picture on its key's record. Every way of marking comes through `keep`."""
+"""Puts a marked picture on its key's record. Every way of marking comes through `keep` or `record_clip`."""
 
 import hashlib
 import io
@@ -13,12 +13,14 @@ from PIL import Image
 from torch import Tensor
 
 from ..detect.cells import cells_of
+from ..detect.clip_result import Times
 from ..detect.sketches import header_of, levels_of, sketch_of
 from ..embed.copies import checked_alpha, flattened
 from ..embed.mark import Mark, signs_of
 from ..errors import GrowError
 from ..format.constants import CELL, CODED_BITS, OCTAVES, TILE, octave_for
 from ..format.pattern import pattern_for
+from ..signal.clip import Clip
 from ..signal.frame import Frame, frame_of
 from ..signal.geometry import Box, Geometry
 from ..signal.pixels import strips, to_image
@@ -30,6 +32,7 @@ from ..store.recorded import MAX_NAME_BYTES, MAX_PROMPT_BYTES, MAX_THUMBNAIL_BYT
 _CLEAR, _PRESENT = 6.0, 4.5  # z-scores. Among a tile's shifts, chance gives about 3.8
 _GREY = 128.0  # under transparent parts
 _SAME = 2  # levels by which topping up and saving can move a sketch
+_CLIP_SIDE = 384  # samples: two a cell at the least
 _THUMBNAIL_SIDE = 176  # of a square of the same area
 _THUMBNAILS = ((1, 92), (1, 75), (0.9, 55), (0.8, 40), (0.65, 35), (0.5, 30), (0.25, 20))  # scale, quality
 
@@ -56,6 +59,32 @@ def record_picture(
 ) -> Recorded:
     """`pixels` is (3, H, W) as it was marked, and `alpha` (H, W)."""
     return keep(entry_for(pixels, mark, alpha), mark, origin or Origin())
+
+
+def record_clip(clip: Clip, times: Times, grid: Grid, mark: Mark, origin: Origin) -> None:
+    """A frame a second, wherever the mark reads. Their ids depend on all of them: clips can start alike."""
+    starts = {clip.at(start + 1e-3) for start, _ in times} | {
+        second[0]
+        for second in clip.seconds()
+        for start, stop in times
+        if start < clip.times[second[0]] < stop
+    }
+    stills = {}
+    for index in sorted(starts):
+        pixels = clip.picture(index)
+        stills[index] = entry_on(grid, pixels, mark.word, frame_of(pixels, pixels.device, _CLIP_SIDE))
+    whole = hashlib.sha256("".join(still.id for still in stills.values()).encode()).hexdigest()
+    ids = [hashlib.sha256(f"{whole}/{index}".encode()).hexdigest()[:16] for index in stills]
+    mark.key.record.merge(
+        replace(
+            _described(still, origin),
+            id=id,
+            clip=None if id == ids[0] else ids[0],
+            moment=round(1000 * clip.times[index]),
+            length=round(1000 * clip.duration),
+        )
+        for id, (index, still) in zip(ids, stills.items(), strict=True)
+    )
 
 
 @torch.no_grad()
@@ -91,16 +120,15 @@ def entry_on(grid: Grid, pixels: Tensor, word: int, frame: Frame, alpha: Tensor 
 
 def keep(entry: Recorded, mark: Mark, origin: Origin) -> Recorded:
     """A picture has one entry, however often it is marked, topped up or saved."""
-    entry = replace(
-        entry,
-        name=_cut(origin.name, MAX_NAME_BYTES),
-        sha256=origin.sha256,
-        prompt=_cut(origin.prompt, MAX_PROMPT_BYTES),
-        seed=origin.seed,
-    )
+    entry = _described(entry, origin)
     entry = replace(entry, id=_twin(entry, mark) or entry.id)
     mark.key.record.add(entry)
     return entry
+
+
+def _described(entry: Recorded, origin: Origin) -> Recorded:
+    name, prompt = _cut(origin.name, MAX_NAME_BYTES), _cut(origin.prompt, MAX_PROMPT_BYTES)
+    return replace(entry, name=name, sha256=origin.sha256, prompt=prompt, seed=origin.seed)
 
 
 def pixels_sha256(pixels: Tensor) -> str:
@@ -127,6 +155,7 @@ def _twin(entry: Recorded, mark: Mark) -> str | None:
         for sketch in close
         for other in record.with_sketch(entry.word, sketch)
         if _shape(other) == _shape(entry)
+        and other.moment is None
         and (other.pixels_sha256 == entry.pixels_sha256 or None in (other.name, entry.name))
     ]
     twins.sort(key=lambda other: other.pixels_sha256 != entry.pixels_sha256)

@@ -22,9 +22,10 @@ CREATE TABLE IF NOT EXISTS pictures (
     width INTEGER NOT NULL, height INTEGER NOT NULL,
     octave INTEGER NOT NULL, shift_x INTEGER NOT NULL, shift_y INTEGER NOT NULL,
     pixels_sha256 TEXT NOT NULL, sketch BLOB NOT NULL, thumbnail BLOB NOT NULL,
-    name TEXT, sha256 TEXT, prompt TEXT, seed TEXT
+    name TEXT, sha256 TEXT, prompt TEXT, seed TEXT, clip TEXT, moment INTEGER, length INTEGER
 );
-CREATE INDEX IF NOT EXISTS by_time ON pictures (time);
+CREATE INDEX IF NOT EXISTS by_time ON pictures (time) WHERE clip IS NULL;
+CREATE INDEX IF NOT EXISTS by_clip ON pictures (clip) WHERE clip IS NOT NULL;
 CREATE INDEX IF NOT EXISTS by_word ON pictures (word, sketch);
 PRAGMA user_version = 1;
 COMMIT;
@@ -58,17 +59,20 @@ class Record:
         return count
 
     def delete(self, ids: Iterable[str]) -> int:
-        """Overwrites their bytes too. Returns how many there were."""
+        """Overwrites their bytes too. Any frame takes its whole clip. Returns how many there were."""
         with self._writing() as database:
-            return database.executemany("DELETE FROM pictures WHERE id = ?", zip(ids)).rowcount
+            listed = [(entry.clip or entry.id,) for id in ids if (entry := _get(database, id))]
+            database.executemany("DELETE FROM pictures WHERE clip = ?", listed)
+            return max(0, database.executemany("DELETE FROM pictures WHERE id = ?", listed).rowcount)
 
     def count(self) -> int:
-        return sum(count for (count,) in self._select("SELECT count(*) FROM pictures"))
+        """A clip counts once."""
+        return sum(count for (count,) in self._select("SELECT count(*) FROM pictures WHERE clip IS NULL"))
 
     def page(self, offset: int = 0, limit: int = 50) -> list[Recorded]:
         """Newest first."""
         order = "ORDER BY time DESC, rowid DESC"
-        chosen = f"SELECT rowid FROM pictures {order} LIMIT ? OFFSET ?"
+        chosen = f"SELECT rowid FROM pictures WHERE clip IS NULL {order} LIMIT ? OFFSET ?"
         return self._entries(f"WHERE rowid IN ({chosen}) {order}", limit, offset)
 
     def get(self, id: str) -> Recorded | None:
@@ -154,11 +158,12 @@ def _get(database: sqlite3.Connection, id: str) -> Recorded | None:
 
 def _to_row(entry: Recorded) -> tuple[Any, ...]:
     """Words and seeds go as text: they have 64 bits, and SQLite's integers 63."""
-    id, word, *rest, seed = vars(entry).values()
-    return id, f"{word:016x}", *rest, None if seed is None else str(seed)
+    texts = {"word": f"{entry.word:016x}", "seed": None if entry.seed is None else str(entry.seed)}
+    return tuple((vars(entry) | texts).values())
 
 
 def _from_row(row: tuple[Any, ...]) -> Recorded:
-    id, word, *rest, seed = row
-    values: tuple[Any, ...] = (id, int(word, 16), *rest, None if seed is None else int(seed))
+    id, word, *rest, seed, clip, moment, length = row
+    seed = None if seed is None else int(seed)
+    values: tuple[Any, ...] = (id, int(word, 16), *rest, seed, clip, moment, length)
     return Recorded(*values)

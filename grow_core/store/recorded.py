@@ -38,17 +38,24 @@ class Recorded:
     sha256: str | None = None  # of the file
     prompt: str | None = None
     seed: int | None = None
+    # A clip is kept as a frame a second, and listed as the first of them.
+    clip: str | None = None  # of the others: the first one's id
+    moment: int | None = None  # the frame's time, in milliseconds
+    length: int | None = None  # the clip's
 
     def __post_init__(self) -> None:
         patterns = (
             (self.id, "[0-9a-f]{16}"),
             (self.time, r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ"),
             (self.pixels_sha256, "[0-9a-f]{64}"),
+            (self.clip or "", "([0-9a-f]{16})?"),
             (self.sha256 or "", "([0-9a-f]{64})?"),
         )
         spans = (
             (self.word, 0, 2**64 - 1),
             (self.seed or 0, -(2**64), 2**64),
+            (self.moment or 0, 0, 2**40),
+            (self.length or 0, 0, 2**40),
             (self.width, 1, 2**24),
             (self.height, 1, 2**24),
             (self.octave, 0, OCTAVES - 1),
@@ -88,7 +95,7 @@ def from_lines(data: bytes) -> Iterator[Recorded]:
             with suppress(ValueError, TypeError, KeyError, AttributeError):
                 members = json.loads(line[2])
                 members |= {name: b64decode(members[name]) for name in _BLOBS}
-                yield Recorded(**{each.name: members[each.name] for each in fields(Recorded)})
+                yield Recorded(**{each.name: members.get(each.name) for each in fields(Recorded)})
 
 
 def _check(text: bytes) -> bytes:

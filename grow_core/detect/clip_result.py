@@ -1,0 +1,26 @@
+"""The result of reading a clip."""
+
+from dataclasses import dataclass
+
+from ..signal.clip import clock
+from .result import Match, Reading
+
+Times = tuple[tuple[float, float], ...]
+
+
+@dataclass(frozen=True)
+class ClipMatch(Match):
+    times: Times = ()  # seconds from which, and until which, the mark shows
+    frame: int = 0  # the one that was compared with the record, counted from 0
+
+
+@dataclass(frozen=True)
+class ClipReading(Reading):
+    matches: tuple[ClipMatch, ...]  # best first
+    duration: float = 0.0  # seconds
+
+
+def when(times: Times) -> str:
+    """Such as "0:00.0 to 0:04.5 and 1:10.0 to 1:12.0"."""
+    *others, last = (f"{clock(start)} to {clock(stop)}" for start, stop in times)
+    return f"{', '.join(others)} and {last}" if others else last

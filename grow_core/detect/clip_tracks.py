@@ -1,0 +1,107 @@
+"""Follows a mark that has been read through the rest of a clip, which gives its times."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from ..format.code import Floats
+from ..signal.geometry import Box
+from ..store.key import Key
+from .attempts import Find
+from .clip_samples import Samples
+from .demodulation import Alignment
+from .pilot import pilot_for
+from .significance import signed
+
+_PRESENT = 3.7  # the z-score on a known grid with a known word. Chance gives it once in 10,000 looks
+_PATIENCE = 1.5  # seconds without the mark, after which it has ended
+_NEAR, _LIKELY = 0.3, 2.5  # seconds, or else the z-score, with which the clip's very end counts as marked
+
+Run = tuple[int, int]  # the first frame and the last
+
+
+@dataclass
+class Track:
+    """One word on one grid."""
+
+    key: Key
+    find: Find
+    runs: list[Run]
+    z_score: float  # of the frames that were looked at, together
+
+    def holds(self, index: int) -> bool:
+        return any(first <= index <= last for first, last in self.runs)
+
+    def same(self, other: "Track") -> bool:
+        ours, theirs = self.find.region, other.find.region
+        return (
+            (self.key, self.find.verdict.word) == (other.key, other.find.verdict.word)
+            and ours.geometry.apart(theirs.geometry, ours.corners) < 1.5
+            and ours.joins(theirs)
+        )
+
+
+def follow(samples: Samples, key: Key, find: Find, frames: Sequence[int], span: Run) -> Track:
+    """`find` was read from `frames`, which stand for `span`. If no one frame shows it, that is its run."""
+    if find.verdict.word is None:
+        return Track(key, find, [span], find.verdict.z_score)
+    probe = _Probe(samples, key, find, find.verdict.word)
+    start = next(filter(probe.shows, frames), None)
+    run = (
+        span if start is None else (probe.last_of(samples.before(start), start), _end(samples, probe, start))
+    )
+    return Track(key, find, [run], max(find.verdict.z_score, probe.z_score(probe.total)))
+
+
+def _end(samples: Samples, probe: "_Probe", last: int) -> int:
+    """By leaps while they land on the mark, and sample by sample where one does not."""
+    while last < len(samples.clip) - 1:
+        if not probe.shows(ahead := samples.leap(last)):
+            reached = probe.last_of(samples.after(last), last, ahead)
+            if reached <= ahead:
+                return reached
+            ahead = reached
+        last = ahead
+    return last
+
+
+class _Probe:
+    def __init__(self, samples: Samples, key: Key, find: Find, word: int) -> None:
+        self._samples, self._region, self._pattern = samples, find.region, pilot_for(key).pattern
+        self._signs = signed(word, self._pattern.signs[find.verdict.octave].numpy())
+        self.total = np.zeros_like(self._signs)  # the soft values of the frames that show the mark
+
+    def z_score(self, soft: Floats) -> float:
+        return float(soft @ self._signs / (np.linalg.norm(soft) + 1e-12))
+
+    def shows(self, index: int) -> bool:
+        return self._accepts(self._soft(index))
+
+    def last_of(self, indices: list[int], last: int, beyond: float = np.inf) -> int:
+        """How far the mark goes on from `last`, or a frame past `beyond` that it reaches.
+
+        Frames are added up until they show it: between key frames, a hard-pressed encoder leaves little.
+        """
+        times, pending = self._samples.clip.times, np.zeros_like(self.total)
+        for previous, index in pairwise([last, *indices]):
+            if last > beyond or (previous != last and abs(times[index] - times[last]) > _PATIENCE):
+                return last
+            pending += self._soft(index)
+            if self._accepts(pending):
+                last, pending = index, np.zeros_like(pending)
+        to_end = indices and (
+            abs(times[indices[-1]] - times[last]) < _NEAR or self.z_score(pending) > _LIKELY
+        )
+        return indices[-1] if to_end else last
+
+    def _accepts(self, soft: Floats) -> bool:
+        if shown := self.z_score(soft) > _PRESENT:
+            self.total += soft
+        return shown
+
+    def _soft(self, index: int) -> Floats:
+        scores, geometry = self._samples.scores([index]), self._region.geometry
+        patch = scores.at(geometry, Box.around(self._region.corners).within(scores.box))
+        return Alignment(patch, geometry).demodulate(self._pattern)
