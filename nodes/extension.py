@@ -3,9 +3,11 @@
 from comfy_api.latest import ComfyExtension, io
 
 from .extract import GROWExtract
+from .extract_video import GROWExtractVideo
 from .key import GROWKey
 from .mark_files import GROWMarkFiles
 from .mark_image import GROWMarkImage
+from .mark_video import GROWMarkVideo
 from .model_patch import GROWModelPatch
 from .routes import add_routes
 from .sampler import GROWGuidedKSampler
@@ -25,4 +27,6 @@ class GrowExtension(ComfyExtension):
             GROWStressTest,
             GROWSaveImage,
             GROWMarkFiles,
+            GROWMarkVideo,
+            GROWExtractVideo,
         ]

@@ -28,8 +28,8 @@ class GROWMarkFiles(io.ComfyNode):
             node_id="GROWMarkFiles",
             display_name="GROW Mark Files",
             category=CATEGORY,
-            description="Marks files in ComfyUI's input folder, and keeps their names, colour profiles and "
-            "copyright fields. The originals are not changed.",
+            description="Marks pictures and clips in ComfyUI's input folder, and keeps their names, colour "
+            "profiles and copyright fields. The originals are not changed.",
             is_output_node=True,
             inputs=[
                 io.String.Input(
@@ -76,9 +76,10 @@ class GROWMarkFiles(io.ComfyNode):
         with Status() as status:
             marks = {choice.message: choice.mark(status.say) for choice in copies}
             progress, outcomes = comfy.utils.ProgressBar(len(tasks)), []
+            device, cancel = get_torch_device(), throw_exception_if_processing_interrupted
             for task in tasks:
-                throw_exception_if_processing_interrupted()
-                outcomes.append(perform(task, marks.__getitem__, strength, device=get_torch_device()))
+                cancel()
+                outcomes.append(perform(task, marks.__getitem__, strength, device=device, cancel=cancel))
                 progress.update(1)
             done = _report(outcomes, status.say)
             return io.NodeOutput(ui={"images": _previews(done), **status.ui})

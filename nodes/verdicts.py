@@ -5,7 +5,8 @@ from typing import Any
 
 from torch import Tensor
 
-from ..grow_core import Match, Reading
+from ..grow_core import ClipMatch, Match, Reading
+from ..grow_core.detect.clip_result import when
 from .notices import numbered
 from .thumbnails import CARD, ui_thumbnail
 
@@ -25,7 +26,9 @@ def _in_words(reading: Reading) -> str:
 
 
 def _match_in_words(match: Match) -> str:
-    work = f" It shows your picture: {match.work.title}." if match.work else ""
+    work = f" It runs from {when(match.times)}." if isinstance(match, ClipMatch) else ""
+    if match.work:
+        work += f" It shows your {'clip' if match.work.clip else 'picture'}: {match.work.title}."
     if match.message is None:
         return f"Marked, but the message is unreadable.{work}"
     return f"Mark found: “{match.message}”.{work}" if match.message else f"Mark found.{work}"

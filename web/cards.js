@@ -36,16 +36,17 @@ export function verdictOf({ matches, other_matches, messages, verdict }) {
 }
 
 function matchPart(match, number, asked) {
-  const { message, fingerprint, p_value, geometry, first_marked, key, work, caution } = match;
+  const { message, fingerprint, p_value, geometry, first_marked, key, work, caution, times } = match;
   return box(
     "grow-match",
     box("grow-heading", number && box("grow-number", `${number}`), messageLine(message)),
     work && workPart(work, key),
     facts({
       Message: message === "" ? "none; the mark just says “mine”" : message === null && "unreadable",
+      When: times?.map((span) => span.map(clock).join(" to ")).join(", "),
       Code: message === null && fingerprint,
       Key: asked ? key : `${key}, which is not the one connected`,
-      Picture: caution && "none of those in your record",
+      [times ? "Clip" : "Picture"]: caution && "none of those in your record",
       "This copy": geometry,
       "By chance": odds(p_value),
       "First used": !work && first_marked && localTime(first_marked),
@@ -60,13 +61,13 @@ function cautionPart(text) {
   return box("grow-caution", strong(claim), ...why);
 }
 
-function workPart({ id, name, recorded }, key) {
+function workPart({ id, name, recorded, clip }, key) {
   const image = element("img", { alt: "The picture that you marked" });
   const gone = () => image.remove(); // its record was deleted since
   ask("record/thumbnail", { name: key, id }).then(({ thumbnail }) => (image.src = thumbnail), gone);
   const words = box(
     "",
-    box("grow-quiet", "It shows your picture"),
+    box("grow-quiet", `It shows your ${clip ? "clip" : "picture"}`),
     name && nameLine(name),
     `marked ${localTime(recorded)}`,
   );
@@ -105,6 +106,12 @@ export function odds(pValue) {
   const zeros = Math.min(Math.floor(-Math.log10(pValue)), 12) - 6;
   const count = zeros % 3 ? 10 ** (zeros % 3) : "a";
   return `less than 1 in ${count} ${POWERS[Math.floor(zeros / 3)]}`;
+}
+
+/** Such as 1:02.5. */
+export function clock(seconds) {
+  const tenths = Math.round(10 * seconds);
+  return `${Math.floor(tenths / 600)}:${((tenths % 600) / 10).toFixed(1).padStart(4, "0")}`;
 }
 
 export const localTime = (iso) => new Date(iso).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });

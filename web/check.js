@@ -19,7 +19,7 @@ let skipped = 0;
 let megabytes = Infinity;
 
 const chooser = actions(button("Choose files", async () => check(await chooseFiles())));
-const target = box("grow-waiting", strong("Drop or paste pictures here"), chooser, limits);
+const target = box("grow-waiting", strong("Drop or paste pictures and clips here"), chooser, limits);
 export const checkPage = box("grow-list", target, status, notes, ...Object.values(groups));
 
 onKeys(({ limits: { picture_megabytes, megapixels } }) => {
@@ -89,7 +89,7 @@ function showProgress() {
   const missed = failed + skipped ? ` ${failed + skipped} not checked.` : "";
   summary.textContent = waiting.length
     ? `Checking ${done + 1} of ${done + waiting.length}. Marked so far: ${found}.`
-    : `Mark found in ${found} of ${counted(found + absent, "picture")}.${missed}`;
+    : `Mark found in ${found} of ${counted(found + absent, "file")}.${missed}`;
   Object.assign(bar, { max: done + waiting.length || 1, value: done });
   bar.hidden = stop.hidden = !waiting.length;
   clear.hidden = !stop.hidden;

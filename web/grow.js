@@ -29,7 +29,7 @@ function furnish(node) {
     panel.append(...addKeyState(node));
   }
   if (type === "GROWGuidedKSampler" || type === "GROWModelPatch") wantVae(node);
-  addResults(node, panel.appendChild(box("grow-list")), type === "GROWExtract" ? readingCards : statusCards);
+  addResults(node, panel.appendChild(box("grow-list")), type.startsWith("GROWExtract") ? readingCards : statusCards);
 }
 
 const refresh = () => refreshKeys().catch(console.warn);

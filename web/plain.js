@@ -5,6 +5,7 @@ import { follow, isLinked, widgetNamed } from "./panel.js";
 const ALIASES = {
   GROWKey: ["signature", "secret", "backup"],
   GROWExtract: ["check", "detect", "verify", "read", "is this mine"],
+  GROWExtractVideo: ["check", "detect", "verify", "read", "is this mine", "clip"],
   GROWStressTest: ["robustness", "survive"],
 };
 const MARKING = ["sign", "protect", "copyright", "invisible mark"];

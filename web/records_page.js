@@ -1,6 +1,6 @@
 // The sidebar's Pictures page: what each key has marked, newest first.
 
-import { localTime, nameLine, statusLine } from "./cards.js";
+import { clock, localTime, nameLine, statusLine } from "./cards.js";
 import { dialog, paragraph } from "./dialog.js";
 import { onKeys, refreshKeys } from "./keys.js";
 import { actions, box, button, counted, element } from "./panel.js";
@@ -43,7 +43,7 @@ async function showPage(offset) {
   [newer.hidden, older.hidden, remove.hidden] = [!offset, offset + size >= total, !total];
 }
 
-function row({ id, name, time, width, height, message, thumbnail }, ticked) {
+function row({ id, name, time, width, height, length, message, thumbnail }, ticked) {
   return element(
     "label",
     { className: "grow-card grow-subject grow-record" },
@@ -53,7 +53,7 @@ function row({ id, name, time, width, height, message, thumbnail }, ticked) {
       "",
       nameLine(name ?? "No file name"),
       message && element("div", { dir: "auto" }, message),
-      box("grow-quiet", `${localTime(time)}, ${width}×${height}`),
+      box("grow-quiet", `${localTime(time)}, ${width}×${height}${length ? `, a clip of ${clock(length / 1000)}` : ""}`),
     ),
   );
 }

@@ -85,9 +85,9 @@ function onDrop(event) {
 /** In a workflow that only checks, a picture is there to be checked. Its loader can take just one. */
 function isForChecking(event, files) {
   const nodes = allNodes();
-  const checks = nodes.some(({ type }) => type === "GROWExtract");
+  const checks = nodes.some(({ type }) => type.startsWith("GROWExtract"));
   const makes = nodes.some(({ type }) => marks(type) || /Save|Sampler/.test(type));
-  const pictures = files.filter(({ type }) => type.startsWith("image/"));
+  const pictures = files.filter(({ type }) => /^(image|video)\//.test(type));
   if (!checks || makes || !pictures.length || event.target.closest?.("[role=dialog]")) return false;
   return files.length > 1 || !nodeUnder(event)?.onDragDrop;
 }

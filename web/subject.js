@@ -1,6 +1,6 @@
 // What a result speaks of: the facts of the queued workflow that it depends on. It holds while they all do.
 
-const READERS = ["GROWKey", "GROWExtract", "GROWStressTest"];
+const READERS = ["GROWKey", "GROWExtract", "GROWExtractVideo", "GROWStressTest"];
 const SEED_CONTROLS = ["fixed", "increment", "decrement", "randomize"];
 
 /** `run` has the `workflow` and the `prompt` that the server ran. `id` is a node of that prompt. */
@@ -36,13 +36,16 @@ export function graphOf(workflow, id) {
 
 /** The files that the node's pictures came from, as their loaders name them. */
 export function filesOf({ prompt }, id) {
-  const pictures = (node) => linkedInputs(prompt, node, /image|pixels|^on_|^any|source|destination/);
-  const loaders = reach([id], pictures).map((node) => prompt[node].inputs.image);
+  const pictures = (node) => linkedInputs(prompt, node, /image|pixels|video|frames|^on_|^any|source|destination/);
+  const loaders = reach([id], pictures).map((node) => prompt[node].inputs.image ?? prompt[node].inputs.file);
   return loaders.filter((name) => typeof name === "string");
 }
 
 /** Whether the node's picture is a file just as it was loaded. */
-export const takesFile = ({ prompt }, id) => /^LoadImage/.test(prompt[prompt[id].inputs.image?.[0]]?.class_type);
+export function takesFile({ prompt }, id) {
+  const { image, video } = prompt[id].inputs;
+  return /^Load(Image|Video)/.test(prompt[(image ?? video)?.[0]]?.class_type);
+}
 
 export const marks = (type) => type.startsWith("GROW") && !READERS.includes(type);
 
@@ -50,9 +53,9 @@ export const marks = (type) => type.startsWith("GROW") && !READERS.includes(type
 export function unmarkedSavers({ prompt }) {
   const isMarked = (id) =>
     reach([id], (node) => linkedInputs(prompt, node)).some((node) => marks(prompt[node].class_type));
-  const savers = Object.keys(prompt).filter((id) => /Save/.test(prompt[id].class_type) && prompt[id].inputs.images);
-  return savers
-    .filter((id) => !isMarked(id))
+  const saves = ({ class_type, inputs }) => /Save/.test(class_type) && (inputs.images || inputs.video);
+  return Object.keys(prompt)
+    .filter((id) => saves(prompt[id]) && !isMarked(id))
     .map((id) => `${prompt[id]._meta?.title ?? prompt[id].class_type} (#${id})`);
 }
 
@@ -93,7 +96,7 @@ function nodeFact(node, workflow, graph = workflow) {
 /** Seeds move on as soon as a run is queued. So numbers count only in nodes that work on a picture, or ours. */
 function valuesOf(node, isSubgraph) {
   const values = Object.values(node.widgets_values ?? []);
-  const takesPicture = node.inputs?.some(({ type, link }) => type === "IMAGE" && link != null);
+  const takesPicture = node.inputs?.some(({ type, link }) => ["IMAGE", "VIDEO"].includes(type) && link != null);
   const exact = !isSubgraph && (takesPicture || node.type.startsWith("GROW"));
   return values.filter(
     (value, index) => typeof value === "string" || (exact && !SEED_CONTROLS.includes(values[index + 1])),

@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..detect.clip_result import ClipMatch, when
+from ..detect.clip_result import ClipMatch, ClipReading, when
 from ..detect.result import UNREADABLE, Match, Reading
 from ..detect.work import UNRECORDED, WHY_UNRECORDED
 from ..errors import GrowError
@@ -25,6 +25,7 @@ class Results:
     marked: int = 0
     unmarked: int = 0
     failed: int = 0
+    noun: str = "picture"
     advice: set[str] = field(default_factory=set)
 
     def add(self, outcome: Checked | Failure) -> None:
@@ -32,6 +33,7 @@ class Results:
             self._add_failure(outcome)
             return
         reading = outcome.reading
+        self.noun = "file" if isinstance(reading, ClipReading) else self.noun
         self.marked += reading.found
         self.unmarked += not reading.found
         if self.as_json:
@@ -53,7 +55,7 @@ class Results:
             note(line)
         if total > 1 or skipped:
             counts = f"{self.marked:,} marked, {self.unmarked:,} not found, {self.failed:,} failed"
-            note(f"{counted(total, 'picture')}: {counts}.{others}")
+            note(f"{counted(total, self.noun)}: {counts}.{others}")
         return ERROR if self.failed else OK if self.marked else NO_MARK
 
     def _add_failure(self, failure: Failure) -> None:

@@ -46,7 +46,8 @@ def _match(clip: Clip, track: Track, blind: bool, works: bool, cancel: Cancel) -
     find = replace(track.find, verdict=replace(track.find.verdict, z_score=track.z_score))
     match = match_of(find, track.key, Box(0, 0, *clip.size[::-1]), blind, None)
     frame, work = _work(clip, track, cancel) if works else (track.runs[0][0], None)
-    return ClipMatch(**vars(replace(match, work=work)), times=times_of(clip, track.runs), frame=frame)
+    times, time = times_of(clip, track.runs), round(float(clip.times[frame]), 3)
+    return ClipMatch(**vars(replace(match, work=work)), times=times, frame=frame, time=time)
 
 
 def _work(clip: Clip, track: Track, cancel: Cancel) -> tuple[int, Work | None]:

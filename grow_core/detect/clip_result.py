@@ -11,13 +11,19 @@ Times = tuple[tuple[float, float], ...]
 @dataclass(frozen=True)
 class ClipMatch(Match):
     times: Times = ()  # seconds from which, and until which, the mark shows
-    frame: int = 0  # the one that was compared with the record, counted from 0
+    frame: int = 0  # the one that was compared with the record, counted from 0,
+    time: float = 0.0  # and when it starts
 
 
 @dataclass(frozen=True)
 class ClipReading(Reading):
     matches: tuple[ClipMatch, ...]  # best first
     duration: float = 0.0  # seconds
+
+    @property
+    def frame(self) -> int:
+        """The one to show beside the result."""
+        return self.matches[0].frame if self.matches else 0
 
 
 def when(times: Times) -> str:

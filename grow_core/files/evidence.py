@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import mmap
 import re
 from base64 import b64encode
 from collections.abc import Iterable, Sequence
@@ -13,14 +14,18 @@ import torch
 from PIL import Image
 from torch import Tensor
 
+from ..detect.clip import read_clip
+from ..detect.clip_result import ClipMatch, ClipReading, when
 from ..detect.result import Match, Reading
 from ..detect.work import INNOCENT, UNRECORDED, Work
 from ..embed.copies import checked_alpha, flattened
 from ..embed.inspection import read_any
 from ..errors import GrowError
+from ..signal.clip import Clip, clock
 from ..signal.geometry import Box
 from ..signal.pixels import to_image
 from ..store.key import Key
+from .clips import is_clip, open_clip
 from .pictures import open_picture
 
 _LONGEST_SIDE = 1400  # pixels of the copy, as it is embedded
@@ -62,16 +67,27 @@ could have been altered. A dated post or email that holds the marked file would 
 _RECORDED = """<li>Where a recorded picture is shown, the copy's outlined area resembles a picture that was
 marked with that same key and message. The rest of the copy was not matched, and small changes inside the area
 would not be noticed.</li>"""
+_TIMED = """<li>The copy is a clip. Only the frame that is shown was compared with the record. The times come
+from sampled frames, so they can be a second or two out, and can span a short unmarked part.</li>"""
 
 
 def evidence_of_file(path: Path | str, keys: Key | Sequence[Key]) -> tuple[Reading, str | None]:
     """The file's reading, and its page if it has a mark."""
+    name = Path(path).name
+    if is_clip(path):
+        with open_clip(path) as clip:
+            timed = read_clip(clip, keys)
+            return timed, clip_evidence_page(clip, keys, timed, name, _sha256(path)) if timed.found else None
     picture = open_picture(path)
     reading = read_any(picture.pixels, keys, alpha=picture.opacity)
     if not reading.found:
         return reading, None
-    sha256 = hashlib.sha256(picture.path.read_bytes()).hexdigest()
-    return reading, evidence_page(picture.pixels, keys, picture.path.name, sha256, picture.opacity, reading)
+    return reading, evidence_page(picture.pixels, keys, name, _sha256(path), picture.opacity, reading)
+
+
+def _sha256(path: Path | str) -> str:
+    with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        return hashlib.sha256(data).hexdigest()
 
 
 def evidence_page(
@@ -85,22 +101,46 @@ def evidence_page(
 ) -> str:
     """HTML for a (3, H, W) copy. `name` and `sha256` are its file's. It is read unless `reading` is given."""
     reading = reading or read_any(pixels, keys, device=device, alpha=alpha)
+    copy = _image_data(pixels, checked_alpha(alpha, pixels))
+    return _page(reading, keys, {0: copy}, (pixels.shape[2], pixels.shape[1]), name, sha256)
+
+
+def clip_evidence_page(
+    clip: Clip, keys: Key | Sequence[Key], reading: ClipReading, name: str | None, sha256: str | None
+) -> str:
+    """Each match is shown by the frame that was compared with the record."""
+    frames = sorted({match.frame for match in reading.matches})
+    copies = {index: _image_data(clip.picture(index), None) for index in frames}
+    return _page(reading, keys, copies, clip.size[::-1], name, sha256)
+
+
+def _page(
+    reading: Reading,
+    keys: Key | Sequence[Key],
+    copies: dict[int, bytes],
+    size: tuple[int, int],
+    name: str | None,
+    sha256: str | None,
+) -> str:
+    """`copies` has a JPEG of each frame that is shown. A picture is frame 0."""
     if not reading.found:
         raise GrowError(f"No mark was found, so there is no evidence to show. {reading.advice or ''}".strip())
     by_name = {key.name: key for key in ([keys] if isinstance(keys, Key) else keys)}
-    size = pixels.shape[2], pixels.shape[1]
-    copy = _image_data(pixels, checked_alpha(alpha, pixels))
+    images = "".join(_image(copy, "jpeg", size, f"copy-{frame}") for frame, copy in copies.items())
     sections = [_section(match, by_name[match.key], size, sha256) for match in reading.matches]
     about = {"File": name and _text(_base_name(name)), "Size": f"{size[0]} × {size[1]} pixels"}
+    proves = _RECORDED * any(match.work for match in reading.matches)
+    if isinstance(reading, ClipReading):
+        about["Length"], proves = clock(reading.duration), proves + _TIMED
     return f"""<!DOCTYPE html>
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width">
 <meta http-equiv="Content-Security-Policy" content="{_POLICY}">
 <title>Watermark report</title><style>{_STYLE}</style></head><body>
-<svg style="height:0" aria-hidden="true"><defs>{_image(copy, "jpeg", size, "copy")}</defs></svg>
+<svg style="height:0" aria-hidden="true"><defs>{images}</defs></svg>
 <h1>Watermark report</h1><p>Made with GROW on {_date(strftime("%Y-%m-%dT%H:%M:%SZ", gmtime()))}.</p>
 {"".join(sections)}
 <h2>The copy that was examined</h2>{_table(about | {"SHA-256": sha256 and f"<code>{_text(sha256)}</code>"})}
-{_PROVES.format(recorded=_RECORDED if any(match.work for match in reading.matches) else "")}
+{_PROVES.format(recorded=proves)}
 </body></html>
 """
 
@@ -108,29 +148,34 @@ def evidence_page(
 def _section(match: Match, key: Key, size: tuple[int, int], sha256: str | None) -> str:
     work = match.work
     thumbnail = key.record.thumbnail(work.id) if work else None
+    timed = match if isinstance(match, ClipMatch) else None
+    copy = f'<use href="#copy-{timed.frame if timed else 0}"/>'
+    which = f"The copy, at {clock(timed.time)}." if timed else "The copy."
     facts = {
         "Message in the mark": _message(match),
+        "When the mark shows": when(timed.times) if timed else None,
         "Message first used": match.first_marked and _date(match.first_marked),
         "Key's public fingerprint": key.fingerprint,
         "Chance of a match by luck": _chance(match.p_value),
         "How the copy differs": _text(match.geometry),
     }
     if work is None or thumbnail is None:
-        shown = _figure('<use href="#copy"/>', size, match.region, "The copy. The mark lies in the outline.")
+        shown = _figure(copy, size, match.region, f"{which} The mark lies in the outline.")
         return f'<p class="finding doubt">{_doubt(match)}</p><div class="pair">{shown}</div>{_table(facts)}'
     kept = work.width, work.height
+    subject = "picture" if work.moment is None else f"clip at {clock(work.moment)}"
     figures = (
         _figure(
             _image(thumbnail, "webp", kept, f"work-{work.id}"),
             kept,
             Box(*work.part).corners.tolist(),
-            "The recorded picture, from a small thumbnail kept when it was marked.",
+            f"The recorded {subject}, from a small thumbnail kept when it was marked.",
         ),
-        _figure('<use href="#copy"/>', size, work.area, "The copy. The outlines show the matched area."),
+        _figure(copy, size, work.area, f"{which} The outlines show the matched area."),
     )
     finding = (
-        "<b>This copy carries the key holder's mark, and shows a picture that they recorded marking on "
-        f"{_date(work.recorded)}.</b>"
+        f"<b>This copy carries the key holder's mark, and shows a {'clip' if work.clip else 'picture'} that "
+        f"they recorded marking on {_date(work.recorded)}.</b>"
     )
     table = _table(_work_facts(work, sha256) | facts)
     return f'<p class="finding">{finding}</p><div class="pair">{"".join(figures)}</div>{table}'

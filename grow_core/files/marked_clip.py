@@ -98,7 +98,7 @@ def save_marked_clip(
             if not isinstance(written, Animation) and len(written) != len(clip):
                 raise GrowError(f"Some frames of {clip.path} could not be decoded. Export it again.")
             verified = marker.verify(written, _AS_WEBP * (path.suffix.lower() == ".gif"))
-            origin = origin or origin_of(copy.graphs, path, hashlib.sha256(data).hexdigest())
+            origin = origin or _origin_of(copy.graphs, path, hashlib.sha256(data).hexdigest())
             _record(written, marker, mark, verified, origin)  # first, as for a picture
             write_file(path, data, force)
     notes = (*copy.notes, *[CLEANED] * copy.cleaned, *verified.notes)
@@ -118,7 +118,16 @@ def plan_copy(clip: "Video | Animation", path: Path, force: bool = False) -> "Vi
     return VideoCopy(clip, kind)
 
 
-def origin_of(graphs: dict[str, Any], path: Path, sha256: str) -> Origin:
+def suffix_for(clip: "Video | Animation") -> str:
+    """The ending under which a copy keeps the most, whatever the original's name says."""
+    if isinstance(clip, Animation):
+        return f".{clip.first.metadata.format.lower()}"
+    if "matroska" in clip.container.format.name:
+        return ".mkv"
+    return ".mov" if clip.container.metadata.get("major_brand", "qt").startswith("qt") else ".mp4"
+
+
+def _origin_of(graphs: dict[str, Any], path: Path, sha256: str) -> Origin:
     graph = graphs.get("prompt") or graphs.get("PROMPT")
     nodes = graph.items() if isinstance(graph, dict) else ()
     saver = next((id for id, node in nodes if "'filename_prefix'" in str(node)), None)

@@ -1,13 +1,14 @@
-"""Routes that read an uploaded picture with every key. They use the CPU, and leave the GPU to the queue."""
+"""Routes that read an uploaded picture or clip with every key. They leave the GPU to the queue."""
 
 import hashlib
 import io
 from pathlib import Path
 
-from ...grow_core import GrowError, Key, Reading
+from ...grow_core import GrowError, Key, Reading, read_clip
 from ...grow_core.embed.inspection import read_any
+from ...grow_core.files.clips import decode_clip, holds_clip
 from ...grow_core.files.decoding import Picture, decode_picture
-from ...grow_core.files.evidence import evidence_page
+from ...grow_core.files.evidence import clip_evidence_page, evidence_page
 from ...grow_core.store.keyring import load_all
 from ..store import key_store, remove_secrets
 from ..thumbnails import CARD, thumbnail
@@ -17,16 +18,25 @@ MAX_UPLOAD = 100 * MEGABYTE
 
 
 def check(upload: Upload) -> Reply:
+    if holds_clip(file := io.BytesIO(upload.data), Path(upload.name)):
+        with decode_clip(file, Path(upload.name)) as clip:
+            timed = read_clip(clip, _keys(), cancel=upload.cancel)
+            small = thumbnail(clip.picture(timed.frame), None, CARD)
+        return {"reading": timed.report(), "picture": small, "animated": False}
     picture, reading = _read(upload, _keys())
     small = thumbnail(picture.pixels, picture.alpha, CARD)
     return {"reading": reading.report(), "picture": small, "animated": picture.animated}
 
 
 def evidence(upload: Upload) -> bytes:
-    keys = _keys()
-    picture, reading = _read(upload, keys)
-    sha256 = hashlib.sha256(upload.data).hexdigest()
-    page = evidence_page(picture.pixels, keys, upload.name, sha256, picture.opacity, reading)
+    keys, sha256 = _keys(), hashlib.sha256(upload.data).hexdigest()
+    if holds_clip(file := io.BytesIO(upload.data), Path(upload.name)):
+        with decode_clip(file, Path(upload.name)) as clip:
+            timed = read_clip(clip, keys, cancel=upload.cancel)
+            page = clip_evidence_page(clip, keys, timed, upload.name, sha256)
+    else:
+        picture, reading = _read(upload, keys)
+        page = evidence_page(picture.pixels, keys, upload.name, sha256, picture.opacity, reading)
     return remove_secrets(page).encode()
 
 

@@ -20,7 +20,7 @@ def list_records(fields: Fields) -> Reply:
 def _listed(key: Key, entry: Recorded) -> Reply:
     message = key.ledger.find(entry.word)
     return {
-        **{name: getattr(entry, name) for name in ("id", "name", "time", "width", "height")},
+        **{name: getattr(entry, name) for name in ("id", "name", "time", "width", "height", "length")},
         "message": message and message.text,
         "thumbnail": data_url(entry.thumbnail, "webp"),
     }

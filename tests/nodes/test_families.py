@@ -77,7 +77,7 @@ def test_a_vae_that_gives_no_still_picture_is_refused(host, keys, refused):
 
 def test_frames_and_layers_are_refused_on_a_family_that_also_makes_stills(host, keys, refused):
     studio, layers = Studio(host, "Wan21"), {"samples": torch.zeros(1, 16, 3, 48, 48)}
-    with refused("3 frames or layers.*GROW Mark Image"):
+    with refused("3 frames or layers.*GROW Mark Video"):
         studio.guided(latent_image=layers)
     with refused("3 frames or layers"):
         studio.stock(model=studio.patched(), latent_image=layers)

@@ -25,6 +25,8 @@ VALUES = {
     GENERATE: {"GROWGuidedKSampler": {"steps": 20, "cfg": 8, "denoise": 1, **GUIDANCE}, **KEY, **SAVED},
     SAVE: {"KSampler": {"steps": 20, "cfg": 8, "denoise": 1}, **SAVED},
     "Watermark a folder of files": {"GROWMarkFiles": {"source": "portfolio", "recipients": ""}},
+    "Watermark a video": {"GROWMarkVideo": {"strength": 1}, **KEY},
+    "Check a video for your watermark": {"GROWExtractVideo": {"frame_rate": 24}},
 }
 
 

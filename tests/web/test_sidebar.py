@@ -32,7 +32,7 @@ def test_many_files_are_read_with_every_key_and_hits_come_first(editor):
     sidebar = editor.sidebar("Check")
     expect(sidebar).to_contain_text("each up to 100 MB and 150 megapixels")
     editor.drop_on_sidebar(files)
-    expect(sidebar.locator(".grow-summary")).to_have_text("Mark found in 2 of 3 pictures. 1 not checked.")
+    expect(sidebar.locator(".grow-summary")).to_have_text("Mark found in 2 of 3 files. 1 not checked.")
     expect(sidebar.locator(".grow-verdict + .grow-name")).to_have_text([list(files)[n] for n in (2, 3, 1, 0)])
     expect(sidebar.locator(".grow-match")).to_contain_text(["Keydefault", "Keystudio"])
     assert sidebar.locator("polygon").count() == 2

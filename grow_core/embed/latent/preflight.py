@@ -18,7 +18,8 @@ def check_latent(shape: Sequence[int], channels: Sequence[int]) -> None:
     if len(shape) == 5 and shape[2] > 1:
         raise GrowError(
             f"This latent has {shape[2]} frames or layers, and GROW guides only single still pictures. "
-            f"For a still, set its length to 1. Otherwise: {INSTEAD}"
+            "For a still, set its length to 1. For a clip, sample without GROW, and put GROW Mark Video "
+            f"after VAE Decode. For layers: {INSTEAD}"
         )
     if len(shape) not in (4, 5):
         raise GrowError("GROW marks still pictures, and this latent is not one.")

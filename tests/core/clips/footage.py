@@ -39,7 +39,8 @@ def marked(frames, key, message="@ada"):
 
 def write(path, frames, codec="libx264", format="yuv420p", sound=None, stamps=None, tags=(), **settings):
     """`stamps` are in milliseconds. `settings` are the encoder's, and `rotation` and `crf`."""
-    with av.open(str(path), "w", options={"movflags": "use_metadata_tags+faststart"}) as output:
+    options = {} if str(path).endswith(".webm") else {"movflags": "use_metadata_tags+faststart"}
+    with av.open(str(path), "w", options=options) as output:
         output.metadata.update(tags)
         stream = output.add_stream(codec, RATE, {"crf": str(settings.pop("crf", 20)), "cpu-used": "8"})
         stream.height, stream.width, stream.pix_fmt = *frames[0].shape[:2], format
