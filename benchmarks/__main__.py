@@ -5,6 +5,7 @@ import os
 import sys
 from pathlib import Path
 
+from grow_core.files.clips import is_clip
 from grow_core.files.pictures import OUTPUT_FORMATS
 from harness.stand_in import taef2
 
@@ -14,6 +15,8 @@ from .parts import (
     attacks,
     baselines,
     calibration,
+    clip_speed,
+    clips,
     constants,
     figures,
     generation,
@@ -38,12 +41,13 @@ _SHARED = (
     readers,
     large,
     calibration,
+    clips,
     attacks,
     growth,
     constants,
     figures,
 )
-_ALONE = (speed, guidance, memory, generation)  # each has a fresh process, and every core
+_ALONE = (speed, clip_speed, guidance, memory, generation)  # each has a fresh process, and every core
 PARTS = {part.__name__.rpartition(".")[2]: part for part in _SHARED + _ALONE}
 
 
@@ -97,7 +101,12 @@ def _plan(parser: argparse.ArgumentParser, options: argparse.Namespace) -> Plan:
     prompts = [line.strip() for line in lines if line.strip()]
     if options.prompts and not prompts:
         parser.error(f"There are no prompts in {options.prompts}.")
-    return Plan(pictures, options.out.resolve(), options.limit, options.checkpoint, prompts, options.size)
+    footage = sorted(filter(is_clip, options.clips.glob("*"))) if options.clips else []
+    if options.clips and not footage:
+        parser.error(f"There are no clips in {options.clips}.")
+    return Plan(
+        pictures, options.out.resolve(), options.limit, options.checkpoint, prompts, options.size, footage
+    )
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -112,6 +121,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--out", type=Path, default=Path("out/bench"), help="default: out/bench")
     add("--redo", action="store_true", help="run the chosen jobs again, as after a change of code")
     add("--taef2", type=Path, help=f"the folder of TAEF2's two weight files (default: {taef2.folder()})")
+    add("--clips", type=Path, help="a folder of real clips, to measure beside those made from the pictures")
     add("--checkpoint", type=Path, help="also measure real generation, with this checkpoint")
     add("--prompts", type=Path, help="a text file with a prompt on each line")
     add("--size", type=_positive, default=512, help="the side of generated pictures (default: 512)")

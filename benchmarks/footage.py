@@ -12,7 +12,7 @@ import numpy as np
 from PIL import Image, ImageFilter, ImageOps
 
 from grow_core import open_clip, open_picture
-from grow_core.files.clips import is_clip
+from grow_core.files.clips import decode_clip, is_clip
 from grow_core.signal.pixels import to_image
 
 RATE = 24
@@ -71,6 +71,11 @@ def write(
         output.mux(stream.encode(None))
 
 
+def frames_in(file: IO[bytes]) -> Footage:
+    with decode_clip(file, Path("clip")) as clip:
+        return [to_image(clip.picture(index)) for index in range(len(clip))]
+
+
 def _sized(size: Callable[[int, int], tuple[float, float]]) -> Callable[[Image.Image], Image.Image]:
     return lambda frame: frame.resize(
         [2 * round(side / 2) for side in size(*frame.size)], Image.Resampling.BICUBIC
@@ -106,8 +111,11 @@ class Repost:
     each: Callable[[Image.Image], Image.Image] = lambda frame: frame
     kept: slice | None = None
     rate: int = RATE
+    after: "Repost | None" = None
+    target: float | None = 95  # percent of clips that must read
 
     def __call__(self, frames: Footage) -> io.BytesIO:
+        frames = frames_in(self.after(frames)) if self.after else frames
         file, edited = io.BytesIO(), map(self.each, frames[self.kept or slice(None)])
         if self.codec == "webp":
             next(edited).save(
@@ -130,6 +138,7 @@ REPOSTS = {
     "half the frame rate": Repost(kept=np.s_[1::2], rate=RATE // 2),
     "one second": Repost(kept=np.s_[31 : 31 + RATE]),
     "animated WebP, quality 80": Repost("webp", 80),
-    "cropped to 9:16": Repost(each=_phone),
-    "letterboxed to 9:16": Repost(each=_letterboxed),
+    "cropped to 9:16": Repost(each=_phone, target=None),
+    "letterboxed to 9:16": Repost(each=_letterboxed, target=None),
+    "one second of the CRF 28 copy": Repost(kept=np.s_[31 : 31 + RATE], after=Repost(crf=28), target=None),
 }

@@ -32,6 +32,7 @@ class Plan:
     checkpoint: Path | None = None
     prompts: Sequence[str] = ()
     size: int = 512
+    clips: Sequence[Path] = ()
 
     def some(self, count: int | None = None, vae: str = "sd15") -> list[Path]:
         """A setting's pictures, or `count` of them evenly spaced."""

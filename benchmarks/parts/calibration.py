@@ -82,14 +82,14 @@ def wrong_keys(picture: Path, batch: int) -> Row:
             found["One word's bound"].append(
                 math.exp(log_tail(soft, float(soft @ signed(mark.word, signs[0]))))
             )
-    return _tallies(found)
+    return tallies(found)
 
 
 def unmarked_scenes(picture: Path, others: Sequence[Path], batch: int) -> Row:
     image, around = megapixel(picture), [megapixel(other) for other in others]
     key, rng = mark_for(f"scenes/{batch}").key, Random(batch)
     scenes = (staged(scene, image, rng, around).image for scene in SCENES.values())
-    return _tallies({"Unmarked scenes": [read_picture(to_pixels(scene), key).p_value for scene in scenes]})
+    return tallies({"Unmarked scenes": [read_picture(to_pixels(scene), key).p_value for scene in scenes]})
 
 
 def decoy_scenes(picture: Path, others: Sequence[Path], batch: int) -> Row:
@@ -104,7 +104,7 @@ def decoy_scenes(picture: Path, others: Sequence[Path], batch: int) -> Row:
         decoy = Decoy(secret_for(f"decoy/{batch}"), name)
         decoy.ledger.merge(mark.key.ledger.dump())
         found.append(read_picture(to_pixels(staged(scene, image, rng, around).image), decoy).p_value)
-    return _tallies({"Marked scenes, decoy key": found})
+    return tallies({"Marked scenes, decoy key": found})
 
 
 def full_reads(picture: Path, batch: int) -> Row:
@@ -119,7 +119,7 @@ def full_reads(picture: Path, batch: int) -> Row:
         key = mark_for(f"wrong/{batch}/{index}", ledger=10).key
         for kind, case in cases.items():
             found[f"Small pictures, {kind}"].append(read_picture(case, key).p_value)
-    return _tallies(found)
+    return tallies(found)
 
 
 def synthetic(kind: str, rng: np.random.Generator) -> Tensor:
@@ -137,7 +137,7 @@ def synthetic(kind: str, rng: np.random.Generator) -> Tensor:
     return to_bytes(torch.from_numpy(np.where(inked, *rng.random((2, 3, 1, 1)))))
 
 
-def _tallies(found: dict[str, list[float]]) -> Row:
+def tallies(found: dict[str, list[float]]) -> Row:
     return {
         "tallies": {
             name: [len(values), *(sum(value <= alpha for value in values) for alpha in ALPHAS)]
