@@ -58,15 +58,16 @@ class VideoCopy:
             raise GrowError(f"{video.path} is interlaced. Export it as progressive, and mark that.")
         if "1" in (stream.metadata.get("alpha_mode"), stream.metadata.get("ALPHA_MODE")):
             raise self._transparent()
-        self._matrix = first.side_data.get("DISPLAYMATRIX")
+        side_data = _side_data(first)
+        self._matrix = side_data.get("DISPLAYMATRIX")
         if self._matrix is not None and not hasattr(stream, "set_display_matrix"):
             raise GrowError(
-                f"{video.path} has a rotation tag, which only PyAV 18 or later keeps. Update 'av'."
+                f"{video.path} has a rotation tag, which only PyAV 17.1 or later keeps. Update 'av'."
             )
         self._codec = self._choose_codec()
         self._format = self._choose_format()
         self._copied = [each.index for each in video.container.streams if self._copies(each)]
-        for name in dict.fromkeys(_SIDE_DATA.get(kind.name) for kind in first.side_data.keys()):  # noqa: SIM118
+        for name in dict.fromkeys(map(_SIDE_DATA.get, side_data)):
             self._lose(name)
         self.graphs = _graphs_in(video.container.metadata)
         self._cleaned = without_messages(self.graphs)
@@ -227,6 +228,12 @@ def _mux(output: Any, packets: list[av.Packet], video: Video) -> None:
     for packet in packets:
         packet.duration = int(video.durations[video.index_of(packet.pts)])
         output.mux(packet)
+
+
+def _side_data(frame: av.VideoFrame) -> dict[str, Any]:
+    """By position, since what iterating gives differs between PyAV's releases."""
+    entries = (frame.side_data[index] for index in range(len(frame.side_data)))
+    return {each.type.name: each for each in entries}
 
 
 def _hides(frame: av.VideoFrame) -> bool:

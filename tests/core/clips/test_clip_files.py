@@ -35,6 +35,7 @@ def facts(path):
     first = frames[0]
     with av.open(path) as container:
         codec = container.streams.video[0].codec_context
+        tags = [getattr(codec, tag) for tag in TAGS]
         stream = codec.codec.canonical_name, codec.sample_aspect_ratio, container.duration
     times = [frame.time for frame in frames]
     return (
@@ -42,7 +43,7 @@ def facts(path):
         first.height,
         first.format.name,
         first.rotation,
-        [getattr(first, tag) for tag in TAGS],
+        tags,
         times,
         stream,
     )
