@@ -16,8 +16,9 @@ from .pilot import pilot_for
 from .significance import signed
 
 _PRESENT = 3.7  # the z-score on a known grid with a known word. Chance gives it once in 10,000 looks
-_PATIENCE = 1.5  # seconds without the mark, after which it has ended
-_NEAR, _LIKELY = 0.3, 2.5  # seconds, or else the z-score, with which the clip's very end counts as marked
+_LIKELY = 2.3  # once in 100. It is enough for the clip's very end, and to go on adding frames up
+_PATIENCE = 1.5, 4.0  # seconds without the mark after which it has ended: as a rule, and while it is likely
+_NEAR = 0.3  # seconds from the clip's end, which count with the frames before them
 
 Run = tuple[int, int]  # the first frame and the last
 
@@ -86,7 +87,8 @@ class _Probe:
         """
         times, pending = self._samples.clip.times, np.zeros_like(self.total)
         for previous, index in pairwise([last, *indices]):
-            if last > beyond or (previous != last and abs(times[index] - times[last]) > _PATIENCE):
+            patience = _PATIENCE[self.z_score(pending) > _LIKELY]
+            if last > beyond or (previous != last and abs(times[index] - times[last]) > patience):
                 return last
             pending += self._soft(index)
             if self._accepts(pending):

@@ -66,6 +66,7 @@ class VideoCopy:
             )
         self._codec = self._choose_codec()
         self._format = self._choose_format()
+        self._chapters = getattr(video.container, "chapters", list)()  # the oldest PyAV knows of none
         self._copied = [each.index for each in video.container.streams if self._copies(each)]
         for name in dict.fromkeys(map(_SIDE_DATA.get, side_data)):
             self._lose(name)
@@ -123,8 +124,8 @@ class VideoCopy:
         output.metadata.update(
             _kept(source.metadata) | {name: json.dumps(each) for name, each in changed.items()}
         )
-        if hasattr(source, "chapters"):  # from PyAV 15
-            output.set_chapters(source.chapters())
+        if self._chapters:
+            output.set_chapters(self._chapters)
         for stream in source.streams:
             if stream is self._video.stream:
                 streams[stream.index] = self._add_encoder(output)
@@ -200,6 +201,10 @@ class VideoCopy:
             return False
         if stream.type == "video":
             self._lose("the cover picture or second video track, which would be unmarked")
+            return False
+        if stream.type == "data":  # FFmpeg cannot copy these, but makes timecode and chapter tracks anew
+            remade = "timecode" in stream.metadata or (stream.name == "bin_data" and self._chapters)
+            self._lose(None if remade else f"the data in track {stream.index + 1}")
             return False
         with suppress(av.FFmpegError, ValueError), self._output(io.BytesIO()) as trial:
             trial.add_stream_from_template(stream)

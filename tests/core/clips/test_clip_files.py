@@ -91,6 +91,22 @@ def test_a_marked_copy_reads_and_keeps_everything_else(name):
     assert match["times"] == [[0, row["duration"]]]
 
 
+def test_timecode_and_subtitles_are_kept():
+    write("a.mov", SHORT, tags={"timecode": "01:00:00:00"})
+    Path("a.srt").write_text("1\n00:00:00,100 --> 00:00:00,600\nLift-off\n")
+    with av.open("a.mov") as video, av.open("a.srt") as words, av.open("a.mkv", "w") as output:
+        streams = {each: output.add_stream_from_template(each.streams[0]) for each in (video, words)}
+        for source, stream in streams.items():
+            for packet in filter(lambda each: each.size, source.demux(source.streams[0])):
+                packet.stream = stream
+                output.mux(packet)
+    assert mark("a.mov", "b.mov").err == mark("a.mkv", "b.mkv").err == ""
+    with av.open("b.mov") as copy:
+        assert copy.streams.data[0].metadata["timecode"].startswith("01:00:00:0")
+    assert b"Lift-off" in Path("b.mkv").read_bytes()
+    assert "does not keep the subtitle track 2" in mark("a.mkv", "c.mp4").err
+
+
 def animation(path, frames=SHORT, **options):
     first, *rest = map(Image.fromarray, frames)
     first.save(
