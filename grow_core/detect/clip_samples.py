@@ -41,6 +41,12 @@ class Samples:
         height, width = (side * self._factor for side in planes.shape[1:])
         return Scores(Frame(planes[:1].expand(3, -1, -1), planes, height, width), self._device)
 
+    def key_frame(self, second: list[int]) -> int | None:
+        """Its first. An encoder spends most on those, so they hold most of the mark."""
+        entries, times = self.clip.entries, self.clip.times
+        place = bisect_left(entries, second[0])
+        return next((each for each in entries[place : place + 1] if times[each] < times[second[0]] + 1), None)
+
     def after(self, index: int) -> list[int]:
         return self.indices[bisect_right(self.indices, index) :]
 

@@ -28,9 +28,10 @@ class _Level:
     stages: tuple[Stage, ...]
 
 
-_FRAME = _Level(0.2, 1, (Attempts.upright,))
-_SECOND = _Level(0.35, 8, (Attempts.upright, Attempts.reshaped))
-_STRETCH = _Level(0.3, 24, (Attempts.upright, Attempts.reshaped))
+_KEY_FRAME = _Level(0.2, 1, (Attempts.upright, Attempts.reshaped))
+_FRAME = _Level(0.1, 1, (Attempts.upright,))
+_SECOND = _Level(0.3, 8, (Attempts.upright, Attempts.reshaped))
+_STRETCH = _Level(0.25, 24, (Attempts.upright, Attempts.reshaped))
 _PARTS = _Level(0.15, 6, (Attempts.locks,))
 
 
@@ -56,7 +57,10 @@ class Scan:
         for_parts = [] if self._quick else spread(stretches, _MOST_PARTS)
         for stretch in stretches:
             for second in stretch:
-                self._read(_FRAME, len(seconds), second[:1], second[:1])
+                if self._quick or (best := self._samples.key_frame(second)) is None:
+                    self._read(_FRAME, len(seconds), second[:1], second[:1])
+                else:
+                    self._read(_KEY_FRAME, len(seconds), [best], [best])
                 if not self._quick:
                     self._read(_SECOND, len(seconds), second, second[-1:])
             frames = list(chain(*stretch))

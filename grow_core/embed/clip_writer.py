@@ -24,6 +24,8 @@ from .writer import View, descend, observe
 _INTERVAL = 0.3  # seconds between the frames that are descended on
 _STEPS = 3
 _MEMORY = 0.6  # seconds: the time constant of the mean, and of the pattern's approach to it
+# A picture's mark fades as its area grows. Past 720p a clip's must not: encoders drop whatever is faint.
+_CELLS, _GROWTH = 160 * 90, 0.25
 _PRIOR = 0.02  # levels of amplitude, under which a cell has said nothing and takes the plain pattern
 
 
@@ -31,10 +33,11 @@ class ClipWriter:
     """For frames of one size, as (H, W) luma in levels. `typical` is the one that the shift is chosen on."""
 
     def __init__(self, typical: Tensor, mark: Mark, strength: float) -> None:
-        self.layout, self._mark, self._strength = Layout((len(typical), typical.shape[1])), mark, strength
+        self.layout, self._mark = Layout((len(typical), typical.shape[1])), mark
+        self._strength = strength * max(1, math.prod(self.layout.cells) / _CELLS) ** _GROWTH
         self._shift: Tensor | None = None
         view = self._view(typical)
-        self._shift = descend(view, mark, strength).shift
+        self._shift = descend(view, mark, self._strength).shift
         self._plain = self._pattern = self._goal = _plain(view, mark, self._shift)
         self._changes = self._amplitudes = torch.zeros_like(self._plain)
         self._time = self._solved = -math.inf
