@@ -93,6 +93,7 @@ def _outcome(file: io.BytesIO, mark: Mark, truth: tuple[float, float] | None = N
     with decode_clip(file, Path("repost")) as clip:
         known, blind = read_clip(clip, mark.key), read_clip(clip, mark.key, blind=True, works=False)
     return {
+        "kbit": 8 * len(file.getvalue()) / 1000 / known.duration,
         "known": known.message == mark.message,
         "blind": blind.message == mark.message,
         "named": any(match.work for match in known.matches),
@@ -200,6 +201,7 @@ def _survival(rows: list[Row]) -> list[str]:
         off, wrong = mean(read["off"] for read in reads), sum(read["wrong"] for read in reads)
         return [
             name,
+            figure(mean(read["kbit"] for read in reads), 0),
             figure(known, 0, least=target),
             figure(blind, 0),
             figure(named, 0),
@@ -215,7 +217,7 @@ def _survival(rows: list[Row]) -> list[str]:
         f"The mark's mean PSNR is {figure(mean(row['psnr'] for row in rows))} dB. "
         f"Of {tried} single frames of the marked files, {read} read. The ledger holds {LEDGER:,}.",
         table(
-            ["Repost", "Known", "Blind", "Named", "Times off, s", "Wrong texts"],
+            ["Repost", "kbit/s", "Known", "Blind", "Named", "Times off, s", "Wrong texts"],
             map(line, marked[0]["reads"] if marked else ()),
         ),
     ]

@@ -5,9 +5,14 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
+import torch
+from scipy.fft import irfft2, rfft2
+from torch import Tensor
 
 from ..format.code import Floats
-from ..signal.geometry import Box
+from ..format.constants import CODED_BITS, TILE
+from ..signal.geometry import Array, Box
+from ..signal.projection import project
 from ..store.key import Key
 from .attempts import Find
 from .clip_samples import Samples
@@ -18,6 +23,7 @@ from .significance import signed
 _PRESENT = 3.7  # the z-score on a known grid with a known word. Chance gives it once in 10,000 looks
 _LIKELY = 2.3  # once in 100. It is enough for the clip's very end, and to go on adding frames up
 _PATIENCE = 1.5, 4.0  # seconds without the mark after which it has ended: as a rule, and while it is likely
+_DRIFT, _DRAGGED = 3, 4.6  # cells from one sample to the next, and the z-score that pays for those shifts
 _NEAR = 0.3  # seconds from the clip's end, which count with the frames before them
 
 Run = tuple[int, int]  # the first frame and the last
@@ -72,26 +78,31 @@ class _Probe:
     def __init__(self, samples: Samples, key: Key, find: Find, word: int) -> None:
         self._samples, self._region, self._pattern = samples, find.region, pilot_for(key).pattern
         self._signs = signed(word, self._pattern.signs[find.verdict.octave].numpy())
+        tile = torch.from_numpy(self._signs) @ self._pattern.carriers
+        self._spectrum = rfft2(tile.view(TILE, TILE).numpy()).conj()
         self.total = np.zeros_like(self._signs)  # the soft values of the frames that show the mark
 
     def z_score(self, soft: Floats) -> float:
         return float(soft @ self._signs / (np.linalg.norm(soft) + 1e-12))
 
     def shows(self, index: int) -> bool:
-        return self._accepts(self._soft(index))
+        return self._accepts(self._soft(self._folded(index)))
 
     def last_of(self, indices: list[int], last: int, beyond: float = np.inf) -> int:
         """How far the mark goes on from `last`, or a frame past `beyond` that it reaches.
 
         Frames are added up until they show it: between key frames, a hard-pressed encoder leaves little.
         """
-        times, pending = self._samples.clip.times, np.zeros_like(self.total)
+        times, pending, drift = self._samples.clip.times, np.zeros_like(self.total), np.zeros(2, int)
         for previous, index in pairwise([last, *indices]):
             patience = _PATIENCE[self.z_score(pending) > _LIKELY]
             if last > beyond or (previous != last and abs(times[index] - times[last]) > patience):
                 return last
-            pending += self._soft(index)
-            if self._accepts(pending):
+            folded = self._folded(index)
+            pending += self._soft(folded)
+            dragged = self._dragged(folded, drift)
+            drift = drift if dragged is None else dragged
+            if self._accepts(pending) or dragged is not None:
                 last, pending = index, np.zeros_like(pending)
         to_end = indices and (
             abs(times[indices[-1]] - times[last]) < _NEAR or self.z_score(pending) > _LIKELY
@@ -103,7 +114,17 @@ class _Probe:
             self.total += soft
         return shown
 
-    def _soft(self, index: int) -> Floats:
+    def _dragged(self, folded: Tensor, drift: Array) -> Array | None:
+        """Its shift, if it shows near `drift`. An encoder moves a key frame's mark along with a pan."""
+        fits = irfft2(rfft2(folded.view(TILE, TILE).numpy()) * self._spectrum)
+        near = np.roll(fits, _DRIFT - drift, (0, 1))[: 2 * _DRIFT + 1, : 2 * _DRIFT + 1]
+        best = drift - _DRIFT + np.unravel_index(near.argmax(), near.shape)
+        return best if near.max() > _DRAGGED * fits.std() else None
+
+    def _soft(self, folded: Tensor) -> Floats:
+        return project(folded, self._pattern)[:CODED_BITS].numpy()
+
+    def _folded(self, index: int) -> Tensor:
         scores, geometry = self._samples.scores([index]), self._region.geometry
         patch = scores.at(geometry, Box.around(self._region.corners).within(scores.box))
-        return Alignment(patch, geometry).demodulate(self._pattern)
+        return Alignment(patch, geometry).folded(self._pattern)

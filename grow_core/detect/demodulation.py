@@ -41,10 +41,14 @@ class Alignment:
 
     def demodulate(self, pattern: Pattern) -> Floats:
         """(256,) soft values."""
+        return project(self.folded(pattern), pattern)[:CODED_BITS].numpy()
+
+    def folded(self, pattern: Pattern) -> Tensor:
+        """(TILE²,): the patch summed onto one tile, without the pilot."""
         weighted = (self.patch.evidence * self.presence).flatten()
         tile = torch.zeros((TILE * FINE) ** 2).scatter_add_(0, self._places, weighted)
         cells = _shrinker() @ tile.view(TILE * FINE, -1) @ _shrinker().T
-        return self.geometry.sign * project(_equalised(cells, pattern), pattern)[:CODED_BITS].numpy()
+        return self.geometry.sign * _equalised(cells, pattern)
 
     def modulate(self, tile: Tensor) -> Tensor:
         """A flattened tile of cells, at each of the patch's samples."""

@@ -123,6 +123,20 @@ def test_another_message_is_refused_and_the_same_is_topped_up(clip, key):
     assert (again.astype(float) - clip).std() < 0.5 * (clip.astype(float) - pan()).std()
 
 
+def test_a_mark_that_moves_with_a_pan_is_followed():
+    """So it does after a hard-pressed encoder, and in a pan over a marked picture."""
+    mark = make_mark(new_key(), "@ada")
+    wide = mark_picture(tensor(pan(1, width=540))[0], mark).pixels
+    frames = torch.stack([wide[:, :, 9 * index :][:, :, :384] for index in range(16)])
+    assert read_clip(Frames(frames, RATE), mark.key).matches[0].times == ((0, 2),)
+
+
+def test_two_clips_of_one_message_keep_their_own_times():
+    key = new_key()
+    reading = read(np.concatenate([marked(pan(), key)[:12], marked(other(), key)]), key)
+    assert sorted(match.times for match in reading.matches) == [((0, 1.5),), ((1.5, 3.5),)]
+
+
 def test_frames_that_were_marked_one_by_one_still_read():
     mark = make_mark(new_key(), "@ada")
     frames = torch.stack([mark_picture(frame, mark).pixels for frame in tensor(pan()[::8])])
