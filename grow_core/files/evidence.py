@@ -68,7 +68,7 @@ _RECORDED = """<li>Where a recorded picture is shown, the copy's outlined area r
 marked with that same key and message. The rest of the copy was not matched, and small changes inside the area
 would not be noticed.</li>"""
 _TIMED = """<li>The copy is a clip. Only the frame that is shown was compared with the record. The times come
-from sampled frames, so they can be a second or two out, and can span a short unmarked part.</li>"""
+from sampled frames, so they can leave out a worn part, or span a short unmarked one.</li>"""
 
 
 def evidence_of_file(path: Path | str, keys: Key | Sequence[Key]) -> tuple[Reading, str | None]:

@@ -66,7 +66,7 @@ class VideoCopy:
             )
         self._codec = self._choose_codec()
         self._format = self._choose_format()
-        self._chapters = getattr(video.container, "chapters", list)()  # the oldest PyAV knows of none
+        self._chapters: list[Any] = getattr(video.container, "chapters", list)()  # not in PyAV 14
         self._copied = [each.index for each in video.container.streams if self._copies(each)]
         for name in dict.fromkeys(map(_SIDE_DATA.get, side_data)):
             self._lose(name)
