@@ -36,7 +36,10 @@ _PARTS = _Level(0.15, 6, (Attempts.locks,))
 
 
 class Scan:
-    """A `quick` one is for a clip that has not been worn: it takes a frame a second, and no parts."""
+    """A `quick` one is for a clip that has not been worn: it takes a frame a second.
+
+    It searches parts only for a key with several messages, since only that can name the wrong one.
+    """
 
     def __init__(
         self,
@@ -54,19 +57,21 @@ class Scan:
 
     def tracks(self) -> list[Track]:
         seconds, stretches = self._samples.seconds, self._samples.stretches
-        for_parts = [] if self._quick else spread(stretches, _MOST_PARTS)
+        several = any(len(key.ledger.words()) > 1 for key in self._keys)
+        for_parts = spread(stretches, _MOST_PARTS) if several or not self._quick else []
         for stretch in stretches:
             for second in stretch:
-                if self._quick or (best := self._samples.key_frame(second)) is None:
-                    self._read(_FRAME, len(seconds), second[:1], second[:1])
-                else:
-                    self._read(_KEY_FRAME, len(seconds), [best], [best])
+                best = self._samples.key_frame(second)
+                one = second[:1] if best is None else [best]
+                self._read(_FRAME if self._quick or best is None else _KEY_FRAME, len(seconds), one, one)
                 if not self._quick:
                     self._read(_SECOND, len(seconds), second, second[-1:])
             frames = list(chain(*stretch))
             self._read(_STRETCH, len(stretches), frames, frames)
             if stretch in for_parts:
-                self._read(_PARTS, len(for_parts), frames, frames)
+                self._read(
+                    _PARTS, len(for_parts), [frames[len(frames) // 2]] if self._quick else frames, frames
+                )
         worn = (each for each in self._worn if not self._explained([sum(run) // 2 for run in each.runs]))
         return [*self._certain, *worn]
 

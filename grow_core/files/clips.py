@@ -1,5 +1,6 @@
 """Tells clips from pictures, by what a file holds and not by its name, and opens them."""
 
+import os
 import re
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
@@ -28,6 +29,8 @@ _VIDEO = re.compile(
 
 def is_clip(path: Path | str) -> bool:
     """False for a file that cannot be opened: `open_picture` then says why."""
+    if not os.path.isfile(path):  # a pipe cannot be opened twice
+        return False
     with suppress(OSError), open(path, "rb") as file:
         return holds_clip(file, Path(path))
     return False

@@ -19,6 +19,7 @@ from grow_core import (
     read_picture,
 )
 from grow_core.detect import attempts
+from harness.pictures import astronaut
 from tests.core.clips.footage import RATE, SECRET, marked, new_key, other, pan, tensor, write
 
 
@@ -121,6 +122,13 @@ def test_another_message_is_refused_and_the_same_is_topped_up(clip, key):
         marked(frames, key, "@bob")
     again = marked(clip, key)
     assert (again.astype(float) - clip).std() < 0.5 * (clip.astype(float) - pan()).std()
+
+
+def test_another_message_in_a_corner_is_refused(clip, key):
+    frames = pan(4, astronaut, 1000, 700).copy()
+    frames[:, 400:688, 600:984] = clip[:4]
+    with pytest.raises(GrowError, match="another message of this key, “@ada”"):
+        marked(frames, key, "@bob")
 
 
 def test_a_mark_that_moves_with_a_pan_is_followed():
