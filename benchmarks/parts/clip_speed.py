@@ -22,10 +22,12 @@ LOOP = 6  # seconds, after which a pan is back at its start
 
 
 def jobs(plan: Plan) -> list[Job]:
-    return [Job(timed, picture=plan.pictures[0], length=length) for length in (LOOP, 10 * LOOP)[: plan.limit]]
+    """The search comes last: the process keeps the memory that it took."""
+    lengths = (LOOP, 10 * LOOP)[: plan.limit]
+    return [Job(timed, picture=plan.pictures[0], length=each, search=each == lengths[-1]) for each in lengths]
 
 
-def timed(picture: Path, length: int) -> Row:
+def timed(picture: Path, length: int, search: bool) -> Row:
     mark = mark_for(picture.name)
     with TemporaryDirectory() as folder:
         short, loop, source, copy = (
@@ -41,8 +43,8 @@ def timed(picture: Path, length: int) -> Row:
             "decode": partial(_decode, copy),
             "read": partial(_read, copy, mark.key),
         }
-        if length == LOOP:
-            calls["search"] = partial(_read, source, mark.key)
+        if search:
+            calls["decode loop"], calls["search"] = partial(_decode, loop), partial(_read, loop, mark.key)
         return {name: _cost(call) for name, call in calls.items()}
 
 
@@ -116,7 +118,15 @@ def report(rows: list[Row]) -> list[str]:
             line(row, "Reading it, against decoding", "read", "decode", 1 if row["length"] >= 60 else None)
         )
         if "search" in row:
-            lines.append(line(row, "Searching an unmarked one, against decoding", "search", "decode", None))
+            lines.append(
+                line(
+                    row | {"length": LOOP},
+                    "Searching an unmarked one, against decoding",
+                    "search",
+                    "decode loop",
+                    None,
+                )
+            )
     return [
         "A pan at 720p in H.264. Marking includes the check for earlier marks, verification and the record.",
         table(

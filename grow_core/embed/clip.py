@@ -80,7 +80,7 @@ class ClipMarker:
         """A (3 or 4, H, W) frame with its change, in whole levels so that saving may round or truncate."""
         out, levels = torch.empty_like(frame) if out is None else out, levels_of(frame)
         plane = luma(levels if len(frame) == 3 else on_black(levels).float())
-        change = self.change(plane, time).round_()
+        change = self.change(plane, time).round()
         levels[:3] += change if len(frame) == 3 else change * (levels[3] > 255 * _FAINTEST)
         store(levels.clamp_(0, 255), out)
         return out

@@ -22,6 +22,7 @@ from .masking import just_noticeable
 from .writer import View, descend, observe
 
 _INTERVAL = 0.3  # seconds between the frames that are descended on
+_HELD, _MOVED = 0.07, 10.0  # seconds for which a change is used again, unless frames differ by these levels
 _STEPS = 3
 _MEMORY = 0.6  # seconds: the time constant of the mean, and of the pattern's approach to it
 # A picture's mark fades as its area grows. Past 720p a clip's must not: encoders drop whatever is faint.
@@ -40,6 +41,7 @@ class ClipWriter:
         self._shift = descend(view, mark, self._strength).shift
         self._plain = self._pattern = self._goal = _plain(view, mark, self._shift)
         self._changes = self._amplitudes = torch.zeros_like(self._plain)
+        self._glimpse = self._change = typical.new_zeros(())
         self._time = self._solved = -math.inf
 
     @property
@@ -49,7 +51,13 @@ class ClipWriter:
         return across, down
 
     def change(self, luma: Tensor, time: float) -> Tensor:
-        """The (H, W) levels to add to the next frame, which starts at `time` seconds."""
+        """The (H, W) levels to add to the next frame, which starts at `time` seconds. Do not alter it."""
+        glimpse = luma[::16, ::16].clone()
+        if time - self._time >= _HELD or (glimpse - self._glimpse).abs().mean() > _MOVED:
+            self._glimpse, self._change = glimpse, self._next(luma, time)
+        return self._change
+
+    def _next(self, luma: Tensor, time: float) -> Tensor:
         view = self._view(luma)
         mask, attainable = allocate(view.jnd, observe(view)[1], self._strength)
         amplitude = mask * (self._strength * target_for(attainable) / attainable)
