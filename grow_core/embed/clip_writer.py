@@ -18,15 +18,14 @@ from ..signal.resample import resample
 from .allocation import PILOT, allocate, target_for
 from .layout import Layout
 from .mark import Mark, signs_of
-from .masking import just_noticeable
+from .masking import FLAT, just_noticeable
 from .writer import View, descend, observe
 
 _INTERVAL = 0.3  # seconds between the frames that are descended on
-_HELD, _MOVED = 0.07, 10.0  # seconds for which a change is used again, unless frames differ by these levels
+_HELD, _MOVED = 0.07, 20.0  # seconds for which a change is used again, unless frames differ by these levels
 _STEPS = 3
 _MEMORY = 0.6  # seconds: the time constant of the mean, and of the pattern's approach to it
-# A picture's mark fades as its area grows. Past 720p a clip's must not: encoders drop whatever is faint.
-_CELLS, _GROWTH = 160 * 90, 0.25
+_FLOOR, _MOST_LIFT = 0.6, 2.5  # the payload's least mean amplitude, in a flat area's JND, and the most gain
 _PRIOR = 0.02  # levels of amplitude, under which a cell has said nothing and takes the plain pattern
 
 
@@ -34,11 +33,10 @@ class ClipWriter:
     """For frames of one size, as (H, W) luma in levels. `typical` is the one that the shift is chosen on."""
 
     def __init__(self, typical: Tensor, mark: Mark, strength: float) -> None:
-        self.layout, self._mark = Layout((len(typical), typical.shape[1])), mark
-        self._strength = strength * max(1, math.prod(self.layout.cells) / _CELLS) ** _GROWTH
+        self.layout, self._mark, self._strength = Layout((len(typical), typical.shape[1])), mark, strength
         self._shift: Tensor | None = None
         view = self._view(typical)
-        self._shift = descend(view, mark, self._strength).shift
+        self._shift = descend(view, mark, strength).shift
         self._plain = self._pattern = self._goal = _plain(view, mark, self._shift)
         self._changes = self._amplitudes = torch.zeros_like(self._plain)
         self._glimpse = self._change = typical.new_zeros(())
@@ -65,7 +63,13 @@ class ClipWriter:
             self._aim(view, amplitude, _weight(time - self._solved))
             self._solved = time
         self._pattern, self._time = self._pattern.lerp(self._goal, _weight(time - self._time)), time
-        return resample(amplitude * self._pattern, self.layout.pixels, 1 / self.layout.cell)[0]
+        cells = self._lift(amplitude, view.jnd) * amplitude * self._pattern
+        return resample(cells, self.layout.pixels, 1 / self.layout.cell)[0]
+
+    def _lift(self, amplitude: Tensor, jnd: Tensor) -> Tensor:
+        """A large or smooth picture needs only a very faint mark, but a video encoder would drop that."""
+        least = self._strength * _FLOOR * jnd.clamp(max=FLAT).mean()
+        return (least / (amplitude.mean() + 1e-9)).clamp(1, _MOST_LIFT)
 
     def _aim(self, view: View, amplitude: Tensor, weight: float) -> None:
         change = descend(view, self._mark, self._strength).change
@@ -78,7 +82,8 @@ class ClipWriter:
 
     def _view(self, luma: Tensor) -> View:
         plane = resample(luma[None], self.layout.fine, self.layout.cell / 2, lobes=2)
-        return View(plane, just_noticeable(plane), self.layout.octave, shift=self._shift)
+        # Not `whole`, so that marking again does not take a lifted mark back down.
+        return View(plane, just_noticeable(plane), self.layout.octave, whole=False, shift=self._shift)
 
 
 def _plain(view: View, mark: Mark, shift: Tensor) -> Tensor:
