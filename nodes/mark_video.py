@@ -20,6 +20,7 @@ from torch import Tensor
 from ..grow_core import Frames, GrowError, MarkedClip, mark_frames, save_marked_clip
 from ..grow_core.embed.clip import check_clip
 from ..grow_core.files.marked_clip import suffix_for
+from ..grow_core.signal.clip import Clip
 from .notices import OFF, Notice, Status, marked
 from .recording import running_origin
 from .rescue import FOLDER, HIDDEN, PREFIX, graphs_of
@@ -74,7 +75,7 @@ class GROWMarkVideo(io.ComfyNode):
 def _marked_frames(planes: Tensor, rate: float, key: KeyChoice, strength: float, status: Status) -> Tensor:
     check_clip(clip := Frames(planes, rate), strength)
     out, result = mark_frames(planes, key.mark(status.say), rate, strength, **_hosted(len(clip)))
-    _report(result, clip.picture(len(clip) // 2), status)
+    _report(result, clip, status)
     return out
 
 
@@ -82,10 +83,9 @@ def _marked_file(video: Any, key: KeyChoice, strength: float, status: Status) ->
     """Save Video then copies the verified stream as it is."""
     with opened(video) as clip:
         check_clip(clip, strength)
-        path, shown = temporary(suffix_for(clip)), clip.picture(0)
-        _report(
-            save_marked_clip(clip, key.mark(status.say), path, strength, **_hosted(len(clip))), shown, status
-        )
+        path = temporary(suffix_for(clip))
+        result = save_marked_clip(clip, key.mark(status.say), path, strength, **_hosted(len(clip)))
+        _report(result, clip, status)
     return VideoFromFile(str(path))
 
 
@@ -98,11 +98,12 @@ def _hosted(count: int) -> dict[str, Any]:
     }
 
 
-def _report(result: MarkedClip, shown: Tensor, status: Status) -> None:
+def _report(result: MarkedClip, clip: Clip, status: Status) -> None:
     status.say(Notice("ok", marked(result.margin), result.margin))
+    patchy = sum(stop - start for start, stop in result.times) < clip.duration / 2
     for note in result.notes:
-        status.say(Notice("info", note))
-    status.show(shown, None)
+        status.say(Notice("warning" if patchy else "info", note))
+    status.show(clip.picture(clip.at(result.times[0][0])), None)
 
 
 def _with_frames(video: Any, planes: Tensor, rate: float) -> Any:
