@@ -24,10 +24,12 @@ LOOP = 6  # seconds, after which a pan is back at its start
 def jobs(plan: Plan) -> list[Job]:
     """The search comes last: the process keeps the memory that it took."""
     lengths = (LOOP, 10 * LOOP)[: plan.limit]
-    return [Job(timed, picture=plan.pictures[0], length=each, search=each == lengths[-1]) for each in lengths]
+    return [
+        Job(timed, picture=plan.pictures[0], length=each, unmarked=each == lengths[-1]) for each in lengths
+    ]
 
 
-def timed(picture: Path, length: int, search: bool) -> Row:
+def timed(picture: Path, length: int, unmarked: bool) -> Row:
     mark = mark_for(picture.name)
     with TemporaryDirectory() as folder:
         short, loop, source, copy = (
@@ -43,7 +45,7 @@ def timed(picture: Path, length: int, search: bool) -> Row:
             "decode": partial(_decode, copy),
             "read": partial(_read, copy, mark.key),
         }
-        if search:
+        if unmarked:
             calls["decode loop"], calls["search"] = partial(_decode, loop), partial(_read, loop, mark.key)
         return {name: _cost(call) for name, call in calls.items()}
 

@@ -3,7 +3,7 @@
 import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import pairwise
 from typing import TypeVar
 
@@ -33,7 +33,10 @@ class Samples:
         count = max(1, round(len(self.seconds) / _STRETCH))
         ends = [len(self.seconds) * part // count for part in range(count + 1)]
         self.stretches = [self.seconds[start:stop] for start, stop in pairwise(ends)]
-        self._plane = lru_cache((_STRETCH + 2) * per_second)(self._fetch)
+        fetch = partial(
+            _fetch, clip, self._factor, device, cancel
+        )  # no method: a cycle would hold the frames
+        self._plane = lru_cache((_STRETCH + 2) * per_second)(fetch)
 
     def scores(self, indices: Sequence[int]) -> Scores:
         """The mean over these frames. The mark stands still, so it adds up while what moves does not."""
@@ -65,11 +68,11 @@ class Samples:
         place = bisect_left(clip.entries, first)
         return min([last, *clip.entries[place : place + 1]])
 
-    def _fetch(self, index: int) -> Tensor:
-        self.cancel()
-        plane = self.clip.luma(index).to(self._device)
-        size = len(plane) // self._factor, plane.shape[1] // self._factor
-        return resample(plane, size, self._factor, lobes=2).half()
+
+def _fetch(clip: Clip, factor: int, device: torch.device, cancel: Cancel, index: int) -> Tensor:
+    cancel()
+    plane = clip.luma(index).to(device)
+    return resample(plane, (len(plane) // factor, plane.shape[1] // factor), factor, lobes=2).half()
 
 
 def spread(items: Sequence[_Item], most: int) -> list[_Item]:
