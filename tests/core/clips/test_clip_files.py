@@ -268,11 +268,13 @@ def test_a_clip_is_one_entry_that_an_export_keeps_and_a_deletion_removes():
     grow("key", "import", "backup.txt")
     assert grow("record", "list", "--json").rows == [entry]
     write("late.mp4", [each.to_ndarray(format="rgb24") for each in decoded("b.mp4")[5:]])
-    work = read("late.mp4")["matches"][0]["work"]
-    assert (work["clip"], work["moment"]) == (entry["id"], 1)
+    (match,) = read("late.mp4")["matches"]
+    assert (match["work"]["clip"], match["work"]["moment"]) == (entry["id"], 1)
+    assert abs(match["frame"] + 5 - RATE) <= 2  # a neighbour of the recorded frame resembles it too
     assert grow("evidence", "late.mp4", "-o", "page.html").code == 0
     page = Path("page.html").read_text("utf-8")
-    assert "The recorded clip at 0:01.0" in page and "The copy, at 0:00.4." in page
+    assert "The recorded clip at 0:01.0" in page
+    assert f"The copy, at 0:0{match['time']:.1f}." in page
 
 
 def test_without_pyav_a_video_names_the_extra(monkeypatch):
