@@ -28,7 +28,7 @@ from .through_vae import read_through
 from .tracking import FIRM, Lock
 
 # The stages' shares, which sum to 1. Most copies are upright, and pay little for the wider search.
-_UPRIGHT, _RESHAPED, _FAINT, _LOCKS, _VAE = 0.35, 0.2, 0.2, 0.2, 0.05
+_UPRIGHT, _RESHAPED, _FAINT, _LOCKS, _CROPPED, _VAE = 0.35, 0.2, 0.2, 0.2, 0.03, 0.02
 _RANKS = (0.7, 0.12, 0.08, 0.06, 0.04)  # how a stage's share is split among its best geometries
 LIKELY = 5.0  # log-odds of a geometry that are worth a small reader, or trying every word
 _AROUND = 64  # cells
@@ -78,6 +78,13 @@ class Attempts:
 
     def reshaped(self) -> None:
         self._read_frame(self._search.reshaped(self._pilot), _RESHAPED)
+
+    def cropped(self) -> None:
+        """A small crop's pilot is too faint for a search. If not resized, it has only a shift to find."""
+        if geometry := self._search.cropped(self._pilot):
+            reader = self._search.reader
+            alignment = Alignment(self._scores.at(geometry, self._scores.box, reader), geometry)
+            self._read(alignment, reader, False, _CROPPED)
 
     def faint(self) -> None:
         self._read_frame(self._search.faint(self._pilot), _FAINT)

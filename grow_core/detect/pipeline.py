@@ -29,6 +29,7 @@ Stage = Callable[[Attempts], None]
 _STAGES = (
     *(Attempts.upright, Attempts.sharpen),
     *(Attempts.reshaped, Attempts.sharpen),
+    Attempts.cropped,
     Attempts.locks,
     *(Attempts.faint, Attempts.sharpen),
 )

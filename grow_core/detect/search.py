@@ -36,6 +36,7 @@ _SIZES = (448, 224, 112, 56)  # samples a side of the frame: together they cover
 _OCTAVE = (1.6, 3.2)  # samples a cell that each of them serves
 _LIKELY_CELL = 4.0  # pixels. Finer grids are left to the later stages
 _LEAST_CELL = 1.5
+_SMALL = 640  # pixels a side
 _MAX_RESHAPED = 224  # samples a side. A finer grid is stretched, rotated or sharpened only in windows
 _WINDOW, _STRIDE = 128, 72  # samples
 _HALF_OCTAVE = (1.6, 1.6 * math.sqrt(2))  # so a window holds 57 to 80 cells a side
@@ -102,6 +103,12 @@ class Search:
     def reshaped(self, pilot: Pilot) -> list[Geometry]:
         """Also stretched, rotated, very small or worn."""
         return self._search(self._plain, pilot, _USUAL, _THOROUGH, self.native(pilot))
+
+    def cropped(self, pilot: Pilot) -> Geometry | None:
+        """`native`, on the small reader's score, if the picture is small."""
+        if not self.reader or self.scores.frame.side > _SMALL:
+            return None
+        return at_cell(self._serving(self._learned, CELL), pilot, CELL)
 
     def faint(self, pilot: Pilot) -> list[Geometry]:
         """The same again, on the small reader's score."""
