@@ -13,6 +13,7 @@ from ..grow_core.embed.latent.estimate import EstimateFinisher
 from ..grow_core.embed.latent.finish import Finisher, VaeFinisher
 from ..grow_core.embed.latent.network_adapter import load_networks
 from ..grow_core.embed.latent.profile import INSTEAD, Profile, profile_vae
+from .images import HostVae
 
 _NETWORKS = {"SD15": "sd15", "SDXL": "sdxl"}  # by the name of the host's latent format
 _CONNECT = (
@@ -20,9 +21,8 @@ _CONNECT = (
     "VAE that goes to VAE Decode."
 )
 
-_profiles: WeakKeyDictionary[Any, dict[tuple, Profile]] = (
-    WeakKeyDictionary()
-)  # for as long as a VAE is loaded
+# For as long as a VAE is loaded.
+_profiles: WeakKeyDictionary[Any, dict[tuple, Profile]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -34,9 +34,8 @@ class HostAutoencoder:
     device: torch.device
 
     def encode(self, pixels: Tensor) -> Tensor:
-        """One picture only: a video VAE would take a batch for frames."""
         throw_exception_if_processing_interrupted()
-        latent = self.vae.encode(pixels.movedim(1, -1))
+        latent = HostVae(self.vae).encode(pixels)
         return self.latent_format.process_in(latent.to(self.device, torch.float32))
 
     def decode(self, latent: Tensor) -> Tensor:

@@ -12,7 +12,8 @@ from comfy_api.latest import io
 from torch import Tensor
 
 from ..grow_core import GrowError
-from ..grow_core.embed.strips import levels_of, strips
+from ..grow_core.embed.strips import levels_of
+from ..grow_core.signal.pixels import strips
 
 _ASPECT_TOLERANCE = 0.02
 _DUST = 1e-3  # levels. Lifts what 1 − (1 − alpha) has left just under a whole level, which would truncate
@@ -98,7 +99,7 @@ def _from_mask(masks: Tensor, image: Tensor, index: int) -> Tensor:
 
 def _widen(planes: Tensor, out: Tensor) -> Tensor:
     """Copies to float32, so that Save Image writes the same levels from it."""
-    for rows in strips(planes):
+    for rows in strips(planes.shape[-2]):
         part = planes[..., rows, :]
         out[..., rows, :] = (levels_of(part) / 255).where((part >= 0) & (part <= 1), part)
     return out

@@ -15,10 +15,11 @@ from ..grow_core import GrowError, Mark, read_picture
 from ..grow_core.detect.locate import locate
 from ..grow_core.embed.copies import shrunk
 from ..grow_core.embed.picture import check_markable
-from ..grow_core.embed.strips import levels_of, store, strips
+from ..grow_core.embed.strips import levels_of, store
 from ..grow_core.files.decoding import Picture
 from ..grow_core.files.embedded import new_metadata
 from ..grow_core.files.marked_file import encode_marked, write_marked
+from ..grow_core.signal.pixels import strips
 from ..grow_core.store.keyring import load_all
 from .delivery import check_texts, choices, inside, message_inputs, optional_key
 from .images import each_picture, mask_input
@@ -171,7 +172,7 @@ def _numbering(say: Say, index: int, count: int) -> Say:
 
 def _bytes(pixels: Tensor) -> Tensor:
     out = torch.empty_like(pixels, dtype=torch.uint8, device="cpu")
-    for rows in strips(pixels):
+    for rows in strips(pixels.shape[1]):
         store(levels_of(pixels[:, rows]).cpu(), out[:, rows])
     return out
 

@@ -33,9 +33,8 @@ class Samples:
         count = max(1, round(len(self.seconds) / _STRETCH))
         ends = [len(self.seconds) * part // count for part in range(count + 1)]
         self.stretches = [self.seconds[start:stop] for start, stop in pairwise(ends)]
-        fetch = partial(
-            _fetch, clip, self._factor, device, cancel
-        )  # no method: a cycle would hold the frames
+        # Not a method, since a cycle of references would hold the frames.
+        fetch = partial(_fetch, clip, self._factor, device, cancel)
         self._plane = lru_cache((_STRETCH + 2) * per_second)(fetch)
 
     def scores(self, indices: Sequence[int]) -> Scores:

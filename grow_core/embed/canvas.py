@@ -6,11 +6,12 @@ import torch
 from torch import Tensor
 
 from ..errors import GrowError
-from ..format.constants import CELL
+from ..signal.pixels import strips
 from .copies import shrink_factor
-from .strips import Enlarged, Interpolated, levels_of, store, strips
+from .strips import Enlarged, Interpolated, levels_of, store
 
 _FAINTEST = 0.3  # of the highest alpha. Fainter parts, such as a matte's haze, count as hidden
+_THRESHOLDS = {(0, 0): 1 / 8, (1, 1): 3 / 8, (0, 1): 5 / 8, (1, 0): 7 / 8}
 
 
 class Canvas:
@@ -26,24 +27,19 @@ class Canvas:
         self.faintest = 0 if alpha is None else _FAINTEST * float(alpha.amax())
         self.erasure = None if erasure is None else Interpolated(erasure, self.size[1], shrink_factor(source))
 
-    def for_writer(self) -> Tensor:
-        """The picture without its earlier marks, and with noise where it is hidden: that draws no mark."""
-        if self.alpha is None and self.erasure is None:
+    def erased(self) -> Tensor:
+        """The picture without its earlier marks. It lasts until `paint` is called."""
+        if self.erasure is None:
             return self.source
-        noise = _Noise(self.source)
-        for rows in strips(self.source):
+        for rows in strips(self.size[0]):
             levels = levels_of(self.source[:, rows])
-            if self.erasure is not None:
-                levels.add_(self.erasure[rows].to(levels)).clamp_(0, 255)
-            if self.alpha is not None:
-                levels = levels.where(self._shown(rows), noise[rows])
-            store(levels, self.out[:, rows])
+            store(levels.add_(self.erasure[rows].to(levels)).clamp_(0, 255), self.out[:, rows])
         return self.out
 
-    def paint(self, cells: Tensor, cell: int) -> float:
-        """Writes the source plus an (h, w) change to `out`, and returns the PSNR of what shows."""
-        change, error, count = Enlarged(cells, self.size, cell), 0.0, 0.0
-        for rows in strips(self.source):
+    def paint(self, plane: Tensor, pitch: int) -> float:
+        """Writes the source plus a change of `pitch` pixels a sample. Returns the PSNR of what shows."""
+        change, error, count = Enlarged(plane, self.size, pitch), 0.0, 0.0
+        for rows in strips(self.size[0]):
             source = self.source[:, rows]
             before = levels_of(source)
             shown = self._shown(rows)
@@ -51,7 +47,7 @@ class Canvas:
             if self.erasure is not None:
                 added += self.erasure[rows].to(before)
             # Whole levels, so that the mark is the same whether saving rounds or truncates.
-            after = (before + added.round_()).clamp_(0, 255)
+            after = (before + _dithered(added)).clamp_(0, 255)
             if beyond := source.is_floating_point() and (source.amin() < 0 or source.amax() > 1):
                 kept = (source < 0) | (source > 1)
                 after = before.where(kept, after)
@@ -68,16 +64,8 @@ class Canvas:
         return (self.alpha[rows] > self.faintest).to(self.source.device)
 
 
-class _Noise:
-    """Levels in grains of half a cell, which is the detail that the reader sees. Index it by a strip."""
-
-    def __init__(self, pixels: Tensor) -> None:
-        grain = CELL * shrink_factor(pixels) // 2
-        self.rows, self.columns = (
-            torch.arange(size, device=pixels.device) // grain for size in pixels.shape[1:]
-        )
-        shape = (3, int(self.rows[-1]) + 1, int(self.columns[-1]) + 1)
-        self.grains = 255 * torch.rand(shape, generator=torch.Generator().manual_seed(0)).to(pixels.device)
-
-    def __getitem__(self, rows: slice) -> Tensor:
-        return self.grains[:, self.rows[rows]][:, :, self.columns]
+def _dithered(levels: Tensor) -> Tensor:
+    """Rounded by a 2×2 ordered dither, since much of the mark is under half a level."""
+    for (row, column), threshold in _THRESHOLDS.items():
+        levels[row::2, column::2] += threshold
+    return levels.floor_()

@@ -11,11 +11,11 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from ..format.constants import CODED_BITS, TILE
+from ..format.constants import TILE
 from ..format.pattern import pattern_for
 from ..signal.projection import Projection
 from ..signal.resample import resample
-from .allocation import PILOT, allocate, target_for
+from .allocation import allocate
 from .layout import Layout
 from .mark import Mark, signs_of
 from .masking import FLAT, just_noticeable
@@ -58,7 +58,7 @@ class ClipWriter:
     def _next(self, luma: Tensor, time: float) -> Tensor:
         view = self._view(luma)
         mask, attainable = allocate(view.jnd, observe(view)[1], self._strength)
-        amplitude = mask * (self._strength * target_for(attainable) / attainable)
+        amplitude = mask * (self._strength * view.allowance.target(attainable) / attainable)
         if time - self._solved >= _INTERVAL:
             self._aim(view, amplitude, _weight(time - self._solved))
             self._solved = time
@@ -89,8 +89,7 @@ class ClipWriter:
 def _plain(view: View, mark: Mark, shift: Tensor) -> Tensor:
     """(1, h, w): a payload of unit RMS and its pilot, as an empty picture would take them."""
     device = view.jnd.device
-    weights = signs_of(mark, view.octave, device) / math.sqrt(CODED_BITS)
-    weights[CODED_BITS] = PILOT
+    weights = signs_of(mark, view.octave, device) * view.jnd.new_tensor(view.allowance.weights)
     return Projection(view.jnd, pattern_for(mark.key, device), shift=shift).adjoint(weights[None])
 
 

@@ -10,8 +10,8 @@ from torch import Tensor
 
 from ..errors import GrowError
 from ..format.constants import octave_for
-from ..signal.pixels import to_image, to_pixels
-from .strips import levels_of, store, strips
+from ..signal.pixels import strips, to_image, to_pixels
+from .strips import levels_of, store
 
 Crop = tuple[slice, slice]  # rows and columns
 
@@ -40,7 +40,7 @@ def _on_page(levels: Tensor, alpha: Tensor, page: float) -> Tensor:
 def flattened(pixels: Tensor, alpha: Tensor, page: float = PAGES["white"]) -> Tensor:
     """(3, H, W) bytes."""
     out = torch.empty_like(pixels, dtype=torch.uint8)
-    for rows in strips(pixels):
+    for rows in strips(pixels.shape[1]):
         store(_on_page(levels_of(pixels[:, rows]), alpha[rows], page), out[:, rows])
     return out
 
@@ -53,7 +53,7 @@ def shrunk(pixels: Tensor, alpha: Tensor | None = None, page: float = PAGES["whi
     """(3, h, w) from 0 to 1, at the size where a cell has 8 pixels. That is at most 2 megapixels."""
     factor = shrink_factor(pixels)
     out = pixels.new_empty((3, pixels.shape[1] // factor, pixels.shape[2] // factor), dtype=torch.float32)
-    for rows in strips(pixels[:, : out.shape[1] * factor]):
+    for rows in strips(out.shape[1] * factor):
         levels = levels_of(pixels[:, rows])
         if alpha is not None:
             levels = _on_page(levels, alpha[rows], page)

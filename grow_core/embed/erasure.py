@@ -18,15 +18,18 @@ from ..format.pattern import pattern_for
 from ..signal.frame import MIN_SIDE
 from ..signal.geometry import Box, Geometry
 from ..signal.resample import resample
-from ..signal.whitening import inverse_variance, luma, slopes, soften
+from ..signal.whitening import inverse_variance, luma, score, slopes, soften
 from .copies import WHOLE, Crop, views_of
 from .mark import Mark, signs_of
+from .masking import just_noticeable
+from .shaping import Shaper, smoothed
+from .writer import View
 
 _PASSES = 3  # of search and erasure: a strong mark can hide a weak one until it is gone
 _BORDER = 0.05  # of its size, around the region where the reader finds a mark
 _PART = 0.6  # of the picture's area, under which that is an inset
 _STEPS = 6
-_WINDOW = 8  # cells between the centres of windows. Smaller ones leave less, and fit more of the picture
+_WINDOW = 12  # cells between the centres of windows. Smaller ones leave less, and fit more of the picture
 _FINE = 8  # samples a cell, in the tile that patterns are looked up in
 _GROWTH = 0.2  # the exponent by which a mark's amplitude follows the local variance
 _RIDGE = 0.002  # holds the amplitude back where a window says next to nothing
@@ -97,25 +100,46 @@ def _cancel(plane: Tensor, found: list[Located], mark: Mark) -> Tensor:
 
 
 def _fit(plane: Tensor, geometry: Geometry, tiles: Tensor) -> Tensor:
-    """The change that brings each pattern's correlation to zero in every window."""
+    """The change that takes one mark out.
+
+    Mark Image shapes its pattern, and a sampler may leave it plain. Either form can cancel the other's
+    evidence, but a blur would bring it back. So they are mixed to leave none in a blurred copy either.
+    """
     full = (plane.shape[0], plane.shape[1])
     size, windows = (
         _samples(full, geometry.cell(Box(0, 0, *full[::-1]).centre) * cells) for cells in (0.5, _WINDOW)
     )
-    patterns = _laid(tiles, geometry, full) * _envelope(plane, size)
-    picture, sampled = resample(plane, size, lobes=2), resample(patterns, size, lobes=2)
-    pattern_slopes = slopes(sampled)
-    amplitudes = plane.new_zeros(len(tiles), *windows)
+    picture = resample(plane, size, lobes=2)
+    plain = _laid(tiles, geometry, full) * _envelope(plane, size)
+    shaped = resample(_shaped(picture, resample(_laid(smoothed(tiles), geometry, full), size)), full, lobes=3)
+    shaped *= plain.norm() / (shaped.norm() + 1e-9)
+    probes = resample(plain, size, lobes=2)
+    changes = torch.stack([_fit_windows(picture, patterns, probes, windows) for patterns in (plain, shaped)])
+    blurred = soften(soften(resample(plane + changes, size, lobes=2)))
+    left = (score(blurred) * probes[:2].sum(0)).sum((1, 2))
+    return changes[0].lerp(changes[1], (left[0] / (left[0] - left[1])).nan_to_num().clamp(0, 1))
+
+
+def _fit_windows(picture: Tensor, patterns: Tensor, probes: Tensor, windows: tuple[int, int]) -> Tensor:
+    """The sum of `patterns` that brings each probe's correlation to zero in every window."""
+    size = (picture.shape[0], picture.shape[1])
+    sampled = resample(patterns, size, lobes=2)
+    pattern_slopes, probe_slopes = slopes(sampled), slopes(probes)
+    amplitudes = picture.new_zeros(len(patterns), *windows)
     for _ in range(_STEPS):
         fitted = (resample(amplitudes, size, lobes=1) * sampled).sum(0)
         steps = slopes((picture - fitted)[None])
-        weighted = inverse_variance(steps) * pattern_slopes
+        weighted = inverse_variance(steps) * probe_slopes
         along, energy = (
             resample((weighted * other).sum(1), windows, spread=1.5, lobes=1)
             for other in (steps, pattern_slopes)
         )
-        amplitudes += along / (energy + _RIDGE)
-    return -(resample(amplitudes, full, lobes=1) * patterns).sum(0)
+        amplitudes += along / (energy.abs() + _RIDGE)
+    return -(resample(amplitudes, (patterns.shape[1], patterns.shape[2]), lobes=1) * patterns).sum(0)
+
+
+def _shaped(picture: Tensor, patterns: Tensor) -> Tensor:
+    return Shaper(View(picture[None], just_noticeable(picture[None]), 0)).gradient(patterns)
 
 
 def _envelope(plane: Tensor, size: tuple[int, int]) -> Tensor:

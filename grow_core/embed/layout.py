@@ -30,3 +30,7 @@ class Layout:
     def fine(self) -> tuple[int, int]:
         """Two samples a cell, which is how the reader sees a picture."""
         return 2 * self.cells[0], 2 * self.cells[1]
+
+    def pitch_of(self, shape: Sequence[int]) -> int:
+        """The pixels to a sample of a map of `cells`, or of `fine`."""
+        return self.cell * self.cells[1] // shape[-1]

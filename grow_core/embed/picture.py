@@ -14,12 +14,12 @@ from .erasure import erase
 from .inspection import unreadable
 from .mark import Mark, check_strength, too_small
 from .pixel_writer import PixelWriter
-from .verification import READABLE, Verification, alone_in_crops, survival
-from .visibility import CEILING, blotch, flat_fills
+from .verification import DEPENDABLE, Verification, alone_in_crops, survival
 
-_ATTEMPTS = 3
-_MOST_GAIN = 1.3  # in strength, from one attempt to the next
-_AIM = 10.0  # the z-score of a further attempt. A writer that cannot reach it has run out of room
+# Whether pure white and black may change, and the gain of the target: JPEG can take more than is foreseen.
+_ATTEMPTS = ((False, 1.0), (True, 1.0), (True, 1.5), (True, 2.2))
+_COMFORTABLE = 13.0  # the z-score under which a subject is spared by marking its pure ground too
+_STRENGTHS = (1.0, 1.5, 2.0, 3.0)  # that a refusal tries, to say which would do
 
 
 @dataclass(frozen=True)
@@ -76,37 +76,38 @@ def check_markable(pixels: Tensor, strength: float) -> None:
 
 
 def _write(canvas: Canvas, mark: Mark, strength: float, device: torch.device) -> tuple[Verification, float]:
-    """Clipping, transparency and JPEG can take more than the writer foresees. It then aims higher."""
-    writer = PixelWriter(canvas.for_writer(), device)
-    fills = flat_fills(canvas.source, canvas.alpha).to(device)
-    gain = 1.0
-    for _ in range(_ATTEMPTS):
-        solution = writer.solve(mark, gain * strength)
-        if blotch(solution.change[0], fills) > CEILING * max(1, strength) ** 2:
-            raise TooPlainError(
-                "A mark that would read would show as blotches on this picture's flat colour, so it was not "
-                "marked. Mark a larger version, or one with more shading, or put it on a background."
-            )
-        psnr = canvas.paint(solution.change[0], writer.layout.cell)
-        result = survival(canvas.out, mark, canvas.alpha, device)
-        if result.marked:
-            return result, psnr
-        if solution.z_score < _AIM:
-            break
-        gain *= min(_MOST_GAIN, _AIM / max(1, result.margin * READABLE))
-    raise _failure(solution.z_score, strength, canvas.alpha is not None)
+    """Pure white and black take the mark only if the rest of the picture cannot hold it."""
+    for on_pure, gain in _ATTEMPTS if strength >= 1 else _ATTEMPTS[:2]:
+        writer = PixelWriter(canvas.erased(), device, canvas.alpha, on_pure=on_pure)
+        if written := _attempt(canvas, writer, mark, strength, gain):
+            return written
+    stronger = (each for each in _STRENGTHS if each > strength and _attempt(canvas, writer, mark, each, gain))
+    raise _refusal(strength, next(stronger, None), canvas.alpha is not None)
 
 
-def _failure(z_score: float, strength: float, transparent: bool) -> GrowError:
-    if strength < 1 and z_score >= _AIM * strength:
-        return GrowError(f"Strength {strength:g} is too faint for this picture to be read. Raise it.")
-    if transparent:
-        return TooPlainError(
-            "Too much of this picture is transparent: what shows has too little room to hide a mark that "
-            "would read, so it was not marked. Put it on a background, or mark a larger version."
+def _attempt(
+    canvas: Canvas, writer: PixelWriter, mark: Mark, strength: float, gain: float
+) -> tuple[Verification, float] | None:
+    solution = writer.solve(mark, strength, gain)
+    least = DEPENDABLE if writer.on_pure else _COMFORTABLE * min(1, strength)
+    if solution.z_score < least:  # not worth a read, which is slowest when it finds nothing
+        return None
+    psnr = canvas.paint(solution.change[0], writer.layout.cell // 2)
+    result = survival(canvas.out, mark, canvas.alpha, writer.device)
+    return (result, psnr) if result.marked else None
+
+
+def _refusal(strength: float, enough: float | None, transparent: bool) -> GrowError:
+    """`enough` is a strength that was tried, and reads."""
+    if enough is not None and enough <= 1:
+        return GrowError(
+            f"Strength {strength:g} is too faint for this picture to be read. Raise it to {enough:g}."
         )
-    return TooPlainError(
-        "This picture has too little room to hide a mark that would read, so it was not marked. "
-        "Mostly pure white or black, or small and very busy, are the usual causes. "
-        "Mark a larger version, or one with more shading."
+    cause = (
+        "Too much of this picture is transparent: what shows has too little room"
+        if transparent
+        else "This picture has too little room"
     )
+    remedy = "Put it on a background, or mark a larger version." if transparent else "Mark a larger version."
+    stronger = f" Strength {enough:g} would mark it as it is, but may show." if enough else ""
+    return TooPlainError(f"{cause} to hide a mark that would read, so it was not marked. {remedy}{stronger}")

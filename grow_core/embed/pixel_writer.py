@@ -1,26 +1,41 @@
-"""Descends the DCT loss on a picture's own luma."""
+"""Descends the DCT loss on a picture's own luma, with a change that is shaped to the picture."""
 
 from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
 
-from ..signal.frame import frame_of
+from ..signal.frame import Frame, frame_of
 from ..signal.resample import resample
 from ..signal.whitening import luma
+from .allocation import Allowance
 from .layout import Layout
 from .mark import Mark
-from .masking import just_noticeable
-from .writer import Step, View, descend
+from .masking import evenness, just_noticeable, on_fills
+from .shaping import Shaper
+from .writer import Measurement, View, descent, measure
 
-_STEPS = 6
+_STEPS = 3
+_MARKED = 7.0  # a z-score that chance does not give
+_CLIPS = 2.0  # levels from either end of the range, within which a change begins to clip
+
+
+@dataclass(frozen=True)
+class Aim:
+    """What a picture should come to hold."""
+
+    mark: Mark
+    strength: float
+    target: Tensor  # (1, 1): the payload's z-score
+    curvature: Tensor  # (1, 1): the z-score that a shaped pattern of unit RMS adds
 
 
 @dataclass(frozen=True)
 class Solution:
-    change: Tensor  # (1, h, w): levels of luma for each cell
-    before: Step
-    after: Step
+    change: Tensor  # (1, 2h, 2w): levels of luma, at two samples a cell
+    aim: Aim
+    before: Measurement
+    after: Measurement
 
     @property
     def z_score(self) -> float:
@@ -31,44 +46,92 @@ class Solution:
 class PixelWriter:
     """For one (3, H, W) picture, of bytes or of floats from 0 to 1.
 
-    A `region` that covers the picture, at any size and from 0 to 1, says where it may change.
+    `alpha` and `region` cover the picture, at any size and from 0 to 1. The region says where it may change.
+    Pure white and black stay pure, unless `on_pure` is set.
     """
 
-    def __init__(self, pixels: Tensor, device: torch.device, region: Tensor | None = None) -> None:
-        self.layout, self.device = Layout((pixels.shape[1], pixels.shape[2])), device
-        self.rgb = self._sampled(pixels)
-        plane = luma(self.rgb)[None]
-        self.view = View(plane, just_noticeable(plane), self.layout.octave)
-        if region is not None:
-            step = self.layout.cell * len(region) / pixels.shape[1]
-            self.view = self.view.confined(resample(region.to(device), self.layout.cells, step, lobes=1))
+    def __init__(
+        self,
+        pixels: Tensor,
+        device: torch.device,
+        alpha: Tensor | None = None,
+        region: Tensor | None = None,
+        on_pure: bool = False,
+    ) -> None:
+        self.layout, self.device, self.on_pure = Layout((pixels.shape[1], pixels.shape[2])), device, on_pure
+        frame = frame_of(pixels, device)
+        self._step = self.layout.cell / 2 * frame.rgb.shape[1] / frame.height
+        self._alpha = frame.luma.new_ones(()) if alpha is None else self._covering(alpha, self.layout.fine)
+        plane = self._shown(frame)
+        # The shares of a rise and of a fall that show and do not clip. In screentone each is about a half.
+        self._rise, self._fall = (
+            self._alpha * self._sampled(luma(room.clamp(max=_CLIPS))[None] / _CLIPS)
+            for room in (255 - frame.rgb, frame.rgb)
+        )
+        jnd = just_noticeable(plane.clamp(_CLIPS, 255 - _CLIPS) if on_pure else plane)
+        even = self._covering(evenness(frame.luma)[0], self.layout.cells)
+        self.view = View(plane, on_fills(jnd, even), self.layout.octave)
+        for part in (each for each in (alpha, region) if each is not None):
+            self.view = self.view.confined(self._covering(part, self.layout.cells))
+        self._shaper = Shaper(self.view)
 
-    def solve(self, mark: Mark, strength: float) -> Solution:
-        """Clipping is part of the loop."""
-        before = step = descend(self.view, mark, strength)
-        change = torch.zeros_like(step.change)
+    def solve(self, mark: Mark, strength: float, gain: float = 1.0) -> Solution:
+        """Clipping and the ceiling are part of the loop. `gain` raises the target, and not the ceiling."""
+        before = measure(self.view, mark)
+        if before.z_score > _MARKED:  # taking a strong mark down would not undo it, and would show more
+            before = replace(before, view=replace(self.view, whole=False))
+        now = before
+        aim = self._aim(before, mark, strength, gain)
+        wanted = change = torch.zeros_like(self.view.luma)
         for _ in range(_STEPS):
-            change = change + step.change
-            step = self._step((self.rgb + resample(change, self.layout.fine)).clamp(0, 255), mark, strength)
-        return Solution(change, before, step)
+            wanted = wanted + self._descent(now, aim)
+            change = self._shaper.limited(wanted, strength)
+            now = self._measure(self.view.luma + self._unclipped(change), mark, before)
+        return Solution(change, aim, before, now)
 
-    def progress(self, pixels: Tensor, solution: Solution, mark: Mark) -> float:
+    def progress(self, pixels: Tensor, solution: Solution) -> float:
         """How far a version of the picture has come: 0 as it was, and 1 as `solution` would leave it."""
-        before, now = solution.before, self.step_from(pixels, mark, 1)
+        before, now = solution.before, self._version(pixels, solution)
         way, come = solution.after.projections - before.projections, now.projections - before.projections
         overall = float((come * way).sum() / way.square().sum().clamp(min=1e-9))
         # A decoder can pass more of the pilot than of the payload, and it is the payload that must last.
         rise = float(solution.after.z_score - before.z_score)
         return min(overall, float(now.z_score - before.z_score) / rise) if rise > 1 else overall
 
-    def step_from(self, pixels: Tensor, mark: Mark, strength: float) -> Step:
-        """One step from a version of the picture, under the original's mask."""
-        return self._step(self._sampled(pixels), mark, strength)
+    def step_from(self, pixels: Tensor, solution: Solution) -> Tensor:
+        """The change that a version of the picture still needs."""
+        aim = replace(solution.aim, target=solution.aim.target.minimum(solution.after.z_score))
+        return self._descent(self._version(pixels, solution), aim)
 
-    def _step(self, rgb: Tensor, mark: Mark, strength: float) -> Step:
-        return descend(replace(self.view, luma=luma(rgb)[None]), mark, strength)
+    def _aim(self, before: Measurement, mark: Mark, strength: float, gain: float) -> Aim:
+        """Tries the whole mark at the size that the budget allows."""
+        allowance = self.view.allowance
+        weights = torch.tensor([allowance.weights], device=self.device)
+        trial = self._unclipped(self._shaper(before.pattern(weights)))
+        size = Allowance(self._shaper.cells).budget / self._shaper.perceived(trial).clamp(min=1e-6)
+        after = self._measure(self.view.luma + size * trial, mark, before)
+        attainable = (after.z_score - before.z_score).clamp(min=1e-3)
+        return Aim(mark, strength, gain * strength * allowance.target(attainable), attainable / size)
 
-    def _sampled(self, pixels: Tensor) -> Tensor:
-        frame = frame_of(pixels, self.device)
-        step = self.layout.cell / 2 * frame.rgb.shape[1] / frame.height
-        return resample(frame.rgb, self.layout.fine, step, lobes=2)
+    def _descent(self, now: Measurement, aim: Aim) -> Tensor:
+        return self._shaper(descent(now, aim.target, aim.strength, aim.curvature))
+
+    def _unclipped(self, change: Tensor) -> Tensor:
+        return change * torch.where(change > 0, self._rise, self._fall)
+
+    def _version(self, pixels: Tensor, solution: Solution) -> Measurement:
+        return self._measure(self._shown(frame_of(pixels, self.device)), solution.aim.mark, solution.before)
+
+    def _measure(self, plane: Tensor, mark: Mark, before: Measurement) -> Measurement:
+        return measure(replace(before.view, luma=plane, shift=before.projection.shift), mark)
+
+    def _shown(self, frame: Frame) -> Tensor:
+        """Luma, on a white page."""
+        return 255 + (self._sampled(frame.luma) - 255) * self._alpha
+
+    def _covering(self, plane: Tensor, size: tuple[int, int]) -> Tensor:
+        step = self.layout.pitch_of(size) * len(plane) / self.layout.pixels[0]
+        return resample(plane.to(self.device, torch.float32), size, step, lobes=1)
+
+    def _sampled(self, plane: Tensor) -> Tensor:
+        return resample(plane, self.layout.fine, self._step, lobes=2)

@@ -1,22 +1,10 @@
 """Arithmetic on a picture strip by strip, so that a large one is never copied whole."""
 
-from collections.abc import Iterator
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..format.constants import OCTAVES
-from ..signal.resample import resample
-
-_STRIP_PIXELS = 1 << 19
-_ROWS = 1 << OCTAVES - 1  # a strip has a multiple of this many, so that it shrinks evenly
-
-
-def strips(pixels: Tensor) -> Iterator[slice]:
-    height, width = pixels.shape[-2:]
-    count = max(1, _STRIP_PIXELS // width // _ROWS) * _ROWS
-    return (slice(top, min(top + count, height)) for top in range(0, height, count))
+from ..signal.resample import widened
 
 
 def levels_of(pixels: Tensor) -> Tensor:
@@ -39,15 +27,14 @@ def store(levels: Tensor, out: Tensor) -> None:
 
 
 class Enlarged:
-    """An (h, w) map of cells resampled to `size`, with `cell` pixels to each. Index it by a strip."""
+    """A plane resampled to `size`, with `pitch` pixels to each sample. Index it by a strip."""
 
-    def __init__(self, cells: Tensor, size: tuple[int, int], cell: int) -> None:
-        self.width, self.step = size[1], 1 / cell
-        # Only the rows, for now: each column is a picture one sample wide.
-        self.tall = resample(cells.T[:, :, None], (size[0], 1), self.step)[:, :, 0].T.contiguous()
+    def __init__(self, plane: Tensor, size: tuple[int, int], pitch: int) -> None:
+        self.width, self.step = size[1], 1 / pitch
+        self.tall = widened(plane.T, size[0], self.step, lobes=3).T.contiguous()  # only the rows, for now
 
     def __getitem__(self, rows: slice) -> Tensor:
-        return resample(self.tall[rows, None], (1, self.width), self.step)[:, 0]
+        return widened(self.tall[rows], self.width, self.step, lobes=3)
 
 
 class Interpolated:

@@ -14,6 +14,7 @@ from ..detect.result import Reading
 from ..format.constants import CODED_BITS
 from ..format.payload import from_word
 from ..signal.frame import MIN_SIDE
+from ..signal.resample import blur
 from ..store.key import Key
 from .copies import PAGES, Crop, checked_alpha, recompressed, shrunk, views_of
 from .mark import Mark
@@ -21,6 +22,7 @@ from .mark import Mark
 READABLE = 7.0  # the z-score from which a known message reads
 DEPENDABLE = 9.0  # the least at which a picture is called marked
 _CROP = 0.45  # of each side
+_BLUR = 10.0  # pixels of spread. What is left of an erased mark shows most after a blur
 
 ABSENT = "The mark was not found in the picture."
 FAINT = "The mark is too faint to rely on: it would not last through being posted."
@@ -72,7 +74,7 @@ def alone_in_crops(
     crops: list[Crop],
     device: torch.device,
 ) -> Verification:
-    """Completes `survival` as `verify` does, and also reads these crops of `shrunk`, and nine more."""
+    """As `verify` after `survival`, and reads these crops of `shrunk`, nine more, and a blurred copy."""
     views = list(views_of(pixels, alpha))
     for rows, columns in [*crops, *product(_thirds(views[0].shape[1]), _thirds(views[0].shape[2]))]:
         others = set(
@@ -80,7 +82,7 @@ def alone_in_crops(
         ) - {mark.message}
         if others:
             return replace(result, problem=_another(min(others)))
-    return _alone(result, views, mark, device)
+    return _alone(result, [*views, blur(views[-1], _BLUR)], mark, device)
 
 
 def _thirds(size: int) -> list[slice]:

@@ -13,11 +13,11 @@ from ..format.pattern import pattern_for
 from ..signal.projection import Projection
 from ..signal.resample import resample
 from ..signal.whitening import inverse_variance, slopes, slopes_adjoint, soften
-from .allocation import PILOT, allocate, target_for
+from .allocation import Allowance, allocate
 from .loss import DeadZone, Scores, dct_loss_gradient
 from .mark import Mark, signs_of, tile_of
 
-SCATTER = 1.3  # how far one bit may stray from the mean: less reads better without a ledger, and costs PSNR
+SCATTER = 0.8  # how far one bit may stray from the mean: less reads better without a ledger, and costs PSNR
 WEAR = 0.8  # noise that posting will add to the evidence: without it flat areas are overrated, and lost
 RESPONSE = 0.75  # the mean squared slope of a pattern of unit RMS, after resampling
 _LONGEST = 1.6  # a step, over its target: enough to replace a whole message, and no more
@@ -30,8 +30,12 @@ class View:
     luma: Tensor  # (B, 2h, 2w) in levels
     jnd: Tensor  # the change that each cell can hide
     octave: int
-    whole: bool = True  # whether all of the picture may change
+    whole: bool = True  # whether all of the mark is the writer's to set, so that it may take some back
     shift: Tensor | None = None  # (B, 1): where the pattern must lie on the tile, if that is not free
+
+    @property
+    def allowance(self) -> Allowance:
+        return Allowance(self.jnd.shape[1:].numel())
 
     def confined(self, region: Tensor) -> "View":
         """To a (B, h, w) region, from 0 to 1."""
@@ -46,20 +50,54 @@ class Step:
     shift: Tensor  # (B, 1): where the pattern lies on the tile
 
 
+@dataclass(frozen=True)
+class Measurement:
+    """What a batch holds of a mark."""
+
+    projection: Projection
+    signs: Tensor  # (257,): those that the mark gives the carriers and the pilot
+    projections: Tensor  # (B, 257): signed so that the mark makes each positive
+    scores: Scores
+    response: Tensor  # as from `observe`
+    view: View
+
+    @property
+    def z_score(self) -> Tensor:
+        """(B, 1): the payload's."""
+        return self.scores.totals[:, :1]
+
+    def pattern(self, weights: Tensor) -> Tensor:
+        """(B, 257) weights of the signed carriers to (B, h, w)."""
+        return self.projection.adjoint(weights * self.signs)
+
+
 def descend(view: View, mark: Mark, strength: float, share: Tensor | float = 1.0) -> Step:
     """−η · mask ⊙ ∇L. It adds only until the picture holds `share` of the mark."""
-    evidence, response = observe(view)
-    projection, signs = _synchronise(evidence, mark, view)
-    projections = projection(evidence) * signs
-    scores = Scores.of(projections)
+    now = measure(view, mark)
+    mask, attainable = allocate(view.jnd, now.response, strength)
+    change = mask * descent(now, strength * view.allowance.target(attainable), strength, attainable, share)
+    return Step(change, now.projections, now.z_score, now.projection.shift)
 
-    mask, attainable = allocate(view.jnd, response, strength)
-    target = strength * target_for(attainable)
-    payload, pilot = scores.totals.split(1, 1)
-    scatter = SCATTER / max(strength, 1e-6) * _is_ours(payload, pilot)
-    gradient = dct_loss_gradient(scores, _dead_zone(target, scatter, share, view.whole))
-    eta = _step_size(gradient, attainable, target)
-    return Step(mask * projection.adjoint(-eta * gradient * signs), projections, payload, projection.shift)
+
+def measure(view: View, mark: Mark) -> Measurement:
+    """At the shift where the picture is most like the mark already, which leaves least to add."""
+    evidence, response = observe(view)
+    device, octave = evidence.device, view.octave
+    projection = Projection(
+        evidence, pattern_for(mark.key, device), tile_of(mark, octave, device), view.shift
+    )
+    signs = signs_of(mark, octave, device)
+    projections = projection(evidence) * signs
+    return Measurement(projection, signs, projections, Scores.of(projections), response, view)
+
+
+def descent(
+    now: Measurement, target: Tensor, strength: float, curvature: Tensor, share: Tensor | float = 1.0
+) -> Tensor:
+    """(B, h, w): −η ∇L as a pattern. `curvature` is the z-score that a pattern of unit RMS adds."""
+    scatter = SCATTER / max(strength, 1e-6) * _is_ours(*now.scores.totals.split(1, 1))
+    gradient = dct_loss_gradient(now.scores, _dead_zone(target, scatter, share, now.view))
+    return now.pattern(-_step_size(gradient, curvature, target) * gradient)
 
 
 def observe(view: View) -> tuple[Tensor, Tensor]:
@@ -75,26 +113,17 @@ def observe(view: View) -> tuple[Tensor, Tensor]:
     return evidence * scale, F.avg_pool2d(derivative, 2) * (RESPONSE * scale)
 
 
-def _synchronise(evidence: Tensor, mark: Mark, view: View) -> tuple[Projection, Tensor]:
-    """At the shift where the picture is most like the mark already, which leaves least to add."""
-    device, octave = evidence.device, view.octave
-    projection = Projection(
-        evidence, pattern_for(mark.key, device), tile_of(mark, octave, device), view.shift
-    )
-    return projection, signs_of(mark, octave, device)
-
-
 def _is_ours(payload: Tensor, pilot: Tensor) -> Tensor:
     """A pilot without our bits is an earlier message, whose every bit must be wiped out."""
     return pilot <= (2 * payload).clamp(min=6)
 
 
-def _dead_zone(target: Tensor, scatter: Tensor, share: Tensor | float, whole: bool) -> DeadZone:
+def _dead_zone(target: Tensor, scatter: Tensor, share: Tensor | float, view: View) -> DeadZone:
     """The kept part of a picture may hold more of the mark than the rest would aim at by itself."""
-    both = torch.cat([target, PILOT * target], 1)
-    return DeadZone(share * both, both if whole else None, scatter / (share + 1e-6))
+    both = torch.cat([target, view.allowance.pilot * target], 1)
+    return DeadZone(share * both, both if view.whole else None, scatter / (share + 1e-6))
 
 
-def _step_size(gradient: Tensor, attainable: Tensor, target: Tensor) -> Tensor:
+def _step_size(gradient: Tensor, curvature: Tensor, target: Tensor) -> Tensor:
     """η: the inverse of the loss's curvature, which reaches the dead zone in one step, but clipped."""
-    return (_LONGEST * target / (gradient.norm(dim=1, keepdim=True) + 1e-9)).clamp(max=1) / attainable
+    return (_LONGEST * target / (gradient.norm(dim=1, keepdim=True) + 1e-9)).clamp(max=1) / curvature

@@ -79,15 +79,11 @@ class Encoder:
         stream.time_base = stream.codec_context.time_base = source.time_base
         stream.codec_context.thread_type = "AUTO"
         if self._video.durations.max() > 1.5 * self._video.durations.min():
-            stream.codec_context.max_b_frames = (
-                0  # with uneven frames out of order, an MP4's length goes wrong
-            )
+            # With uneven frames out of order, an MP4's length goes wrong.
+            stream.codec_context.max_b_frames = 0
         for name in _TAGS:
-            setattr(
-                stream.codec_context,
-                name,
-                getattr(first if hasattr(first, name) else source.codec_context, name),
-            )
+            holder = first if hasattr(first, name) else source.codec_context
+            setattr(stream.codec_context, name, getattr(holder, name))
         if source.sample_aspect_ratio:
             stream.codec_context.sample_aspect_ratio = source.sample_aspect_ratio
         if self._matrix is not None:

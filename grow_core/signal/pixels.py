@@ -7,7 +7,7 @@ import torch
 from PIL import Image
 
 MAX_PIXELS = 150_000_000
-_STRIP_ROWS = 64
+_STRIP_ROWS = 64  # a multiple of every octave's factor, so that a strip shrinks evenly
 
 
 def strips(height: int) -> Iterator[slice]:

@@ -53,6 +53,11 @@ def resample(
     return _down(_across(maps, columns), rows)
 
 
+def widened(maps: Tensor, width: int, step: float, lobes: int) -> Tensor:
+    """`resample` along the last axis alone, to more samples."""
+    return _across(maps, _bands(width, maps.shape[-1], step, 1, lobes, maps.device))
+
+
 def _down(maps: Tensor, bands: list[tuple[slice, Tensor]]) -> Tensor:
     parts = [weights @ _part(maps, -2, span) for span, weights in bands]
     return torch.cat(parts, -2) if len(parts) > 1 else parts[0]

@@ -30,9 +30,9 @@ class LatentCanvas:
         return view.confined(resample(self.painted, layout.cells, layout.cell / self.downscale, lobes=1))
 
     def change(self, luma: Tensor) -> Tensor:
-        """The change of the latent, in float32, that gives a (B, *cells) change of luma."""
+        """The change of the latent, in float32, that gives a change of luma on `cells` or `fine`."""
         pitch, (height, width) = min(self.downscale, CELL), self.layout.pixels
-        luma = resample(luma, (height // pitch, width // pitch), pitch / self.layout.cell)
+        luma = resample(luma, (height // pitch, width // pitch), pitch / self.layout.pitch_of(luma.shape))
         return confined(self.preview.direction(luma), self.painted).nan_to_num(0, 0, 0).reshape(self.shape)
 
 

@@ -77,9 +77,8 @@ class Guide:
             return latent
         added, axes = self._added.to(latent), tuple(range(1, latent.ndim))
         likeness = ((latent - latent.mean((-2, -1), keepdim=True)) * added).sum(axes, keepdim=True)
-        return latent - added * (likeness / added.square().sum(axes, keepdim=True)).nan_to_num(0, 0, 0).clamp(
-            min=0
-        )
+        share = (likeness / added.square().sum(axes, keepdim=True)).nan_to_num(0, 0, 0)
+        return latent - added * share.clamp(min=0)
 
 
 def shares(settings: Settings, steps: int) -> list[float]:

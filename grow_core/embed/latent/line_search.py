@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-import torch
 from torch import Tensor
 
 from ...vae import Autoencoder
@@ -12,10 +11,9 @@ from .distortion import distortion
 from .guidance import Guide
 from .profile import Trial
 
-AIM = 0.95  # of the pixel writer's target: with a decoder's grain in it, this much lasts as well
 PASSES = 4  # of the VAE for a picture, unless it is still short of its target
 _MOST_PASSES = 6
-_NEAR, _ENOUGH = 0.04, 0.9  # of the way to the target: the error that is let be, and the least to stop at
+_NEAR, _ENOUGH = 0.04, 0.85  # of the way to the target: the error that is let be, and the least to stop at
 _SATURATION = 1.3  # evidence grows more slowly than the change, since the change brings grain of its own
 _NOTHING = 0.5  # a change of z-score that is not worth a pass
 
@@ -40,13 +38,14 @@ class LineSearch:
         painted: Tensor | None,
         guide: Guide,
     ) -> None:
-        self.vae, self.trial, self.mark, self.strength = vae, trial, guide.mark, AIM * guide.strength
+        self.vae, self.trial, self.mark, self.strength = vae, trial, guide.mark, guide.strength
         self.painted = None if painted is None else painted[None]
         self.start = self.last = self.best = Point(latent, picture)
         self.change: Tensor | None = None
         self.too_plain = False
         if picture.isfinite().all():
-            self.writer = PixelWriter(picture[:3], picture.device, _region(picture, painted))
+            alpha = picture[3] if len(picture) > 3 and picture[3].min() < 0.5 else None
+            self.writer = PixelWriter(picture[:3], picture.device, alpha, painted)
             self.solution = self.writer.solve(self.mark, self.strength)
             if (self.solution.after.projections - self.solution.before.projections).norm() > _NOTHING:
                 self.change = self._routed(self.solution.change)
@@ -71,7 +70,7 @@ class LineSearch:
         if self.change is None or not picture.isfinite().all():
             self.change = None
             return
-        progress = self.writer.progress(picture[:3], self.solution, self.mark)
+        progress = self.writer.progress(picture[:3], self.solution)
         plainness = distortion(self.start.picture[:3], picture[:3]).share / max(1.0, self.strength) ** 2
         self.last = Point(latent, picture, progress, plainness)
         self.too_plain = plainness > 0.9 * min(1, progress)
@@ -87,17 +86,9 @@ class LineSearch:
         if self.trial.route.passes or self.last.plainness > self.last.progress:
             return 0.0
         scaled = self.start.picture[:3].lerp(self.last.picture[:3], self._factor())
-        return self._routed(self.writer.step_from(scaled, self.mark, self.strength).change)
+        return self._routed(self.writer.step_from(scaled, self.solution))
 
     def _routed(self, change: Tensor) -> Tensor:
         trial, latent = self.trial, self.start.latent
         moved = trial.route(self.vae, latent, self.start.picture, change) / trial.gain
         return confined(moved.flatten(1, -3), self.painted).view_as(latent)
-
-
-def _region(picture: Tensor, painted: Tensor | None) -> Tensor | None:
-    """(H, W): what is painted and shows."""
-    shown = picture[3] if len(picture) > 3 and picture[3].min() < 0.5 else None
-    if painted is None or shown is None:
-        return shown if painted is None else painted
-    return shown * torch.nn.functional.interpolate(painted[None, None], shown.shape)[0, 0]

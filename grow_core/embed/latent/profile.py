@@ -28,7 +28,7 @@ _SIDE = 256  # pixels: the least of a made-up picture
 _SAMPLES = 24  # and its least side in latent samples
 _EXAMPLES = 3
 _GOOD = 2.5  # a cost at which a shipped network suits the VAE
-_HANDICAP = 1.2  # it learned on crops as small as the made-up picture, and does worse on whole ones
+_HANDICAP = 1.2  # an adapter learned on pictures like the made-up one, and does worse on whole, real ones
 _LINEAR_GROWTH = 0.8  # a linear adapter overrates the mask, and so grows more than it means to
 
 
@@ -58,20 +58,24 @@ def profile_vae(vae: Autoencoder, device: torch.device, networks: Networks | Non
     if networks and (channels, bench.downscale) == ((CHANNELS,), networks.fine.downscale):
         trial = bench.measure(ThroughAdapter(networks.fine))
         if trial.cost < _GOOD:
-            return Profile(
-                channels, networks.quick, 1.0, trial if _HANDICAP * trial.cost < encoder.cost else encoder
-            )
+            return Profile(channels, networks.quick, 1.0, _better(trial, encoder))
     adapter = fit_adapter(_examples(vae, bench.side, device))
     linear = bench.measure(ThroughAdapter(adapter))
-    best = min(linear, encoder, key=lambda trial: trial.cost)
+    best = _better(linear, encoder)
     if math.isinf(best.cost):
         raise GrowError(
             f"This VAE does not keep the fine changes of brightness that carry the mark. {INSTEAD}"
         )
-    growth = _LINEAR_GROWTH * best.cost / linear.cost  # so that a poor adapter leaves more to the finish
+    growth = _LINEAR_GROWTH * min(
+        1, best.cost / linear.cost
+    )  # so that a poor adapter leaves more to the finish
     return Profile(
         channels, bench.calibrated(adapter.scaled(linear.gain)) if growth else adapter, growth, best
     )
+
+
+def _better(adapter: Trial, encoder: Trial) -> Trial:
+    return adapter if _HANDICAP * adapter.cost < encoder.cost else encoder
 
 
 class _Bench:

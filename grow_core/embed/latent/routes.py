@@ -9,11 +9,10 @@ from torch import Tensor
 from ...signal.resample import resample
 from ...vae import Autoencoder
 from ..layout import Layout
-from ..pixel_writer import PixelWriter
 from .adapter import Adapter
 from .canvas import LatentCanvas
 
-REACH = 0.7  # the encoder is shown a change of this share of the JND: its gain depends on the size
+REACH = 0.8  # the encoder is shown a change of this RMS, in levels: its gain depends on the size
 OUTLIER = 3.0  # times the RMS. On a few samples an encoder answers wildly, which decodes to coloured streaks
 
 
@@ -23,7 +22,7 @@ class Route(Protocol):
         """Of the VAE."""
 
     def __call__(self, vae: Autoencoder, latent: Tensor, pixels: Tensor, change: Tensor) -> Tensor:
-        """For one latent, its decoded (3 or 4, H, W) picture, and a (1, *cells) change of luma."""
+        """For one latent, its decoded (3 or 4, H, W) picture, and a (1, h, w) change of luma."""
 
 
 @dataclass(frozen=True)
@@ -41,18 +40,17 @@ class ThroughEncoder:
     passes = 2
 
     def __call__(self, vae: Autoencoder, latent: Tensor, pixels: Tensor, change: Tensor) -> Tensor:
-        jnd = PixelWriter(pixels[:3], pixels.device).view.jnd
-        size = (change / (jnd + 0.05)).square().mean().sqrt() / REACH + 1e-6
+        size = change.square().mean().sqrt() / REACH + 1e-6
         moved = vae.encode(changed(pixels, change / size)[None]) - vae.encode(pixels[None])
         lengths = moved.square().mean(1, keepdim=True).sqrt() + 1e-12
         return size * moved * (OUTLIER * lengths.square().mean().sqrt() / lengths).clamp(max=1)
 
 
 def changed(pixels: Tensor, change: Tensor) -> Tensor:
-    """A (3 or 4, H, W) picture plus a (1, *cells) change of luma."""
+    """A (3 or 4, H, W) picture plus a (1, h, w) change of luma."""
     return torch.cat([(pixels[:3] + on_pixels(change, pixels) / 255).clamp(0, 1), pixels[3:]])
 
 
 def on_pixels(change: Tensor, pixels: Tensor) -> Tensor:
     layout = Layout((pixels.shape[1], pixels.shape[2]))
-    return resample(change, layout.pixels, 1 / layout.cell)
+    return resample(change, layout.pixels, 1 / layout.pitch_of(change.shape))

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 import skimage.data
 import torch
-from PIL import Image, ImageDraw
+from PIL import Image
 
-from grow_core import GrowError, Key, TooPlainError, make_mark, mark_picture, read_picture
+from grow_core import GrowError, Key, make_mark, mark_picture, read_picture
 from grow_core.detect.reader import BUILT_IN
 from grow_core.signal.pixels import to_image, to_pixels
 from grow_core.stress.edits import SUITES, crop, jpeg, resize
@@ -143,13 +143,6 @@ def test_a_white_ground_stays_white():
     page = Image.new("RGB", (1024, 1024), "white")
     page.paste(COFFEE, (128, 0))
     assert marked(page).crop((0, 560, 1024, 1024)).getextrema() == ((255, 255),) * 3
-
-
-def test_a_small_logo_on_white_is_refused_as_too_plain():
-    logo = Image.new("RGB", (768, 768), "white")
-    ImageDraw.Draw(logo).ellipse((300, 300, 460, 460), outline="black", width=6)
-    with pytest.raises(TooPlainError):
-        marked(logo)
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 import skimage.data
 import torch
-from PIL import Image, ImageDraw, ImageFont, ImageOps
+from PIL import Image, ImageDraw, ImageFilter, ImageFont, ImageOps
 
+from benchmarks.drawings import DRAWINGS, on_page
+from benchmarks.measures import perceptual
 from grow_core import GrowError, Key, Mark, TooPlainError, make_mark, mark_picture, read_picture
 from grow_core.embed.verification import alone_in_crops, verify
 from grow_core.signal.measures import psnr
@@ -46,7 +48,8 @@ def test_only_the_new_message_is_left_in_the_picture_and_its_crops(first, name):
     assert messages(jpeg(second, 75)) == [B.message]
     assert A.message not in messages(crop(second, Random(name), 0.6, 0.6))
     original = to_pixels(EDITS[name](COFFEE)) / 255
-    assert psnr(original, to_pixels(second) / 255) > psnr(original, to_pixels(EDITS[name](first)) / 255)
+    assert messages(second.filter(ImageFilter.GaussianBlur(second.width / 150))) == [B.message]
+    assert psnr(original, to_pixels(second) / 255) > 42
 
 
 def test_the_same_message_is_topped_up_in_place_and_moved_from_elsewhere():
@@ -55,6 +58,15 @@ def test_the_same_message_is_topped_up_in_place_and_moved_from_elsewhere():
     assert (again.replaced, again.psnr > 55) == (False, True)
     moved = mark_picture(to_pixels(EDITS["border"](once)), A)
     assert (moved.replaced, moved.reading.messages) == (True, [A.message])
+
+
+def test_marking_again_does_not_weaken_a_strong_mark(first):
+    assert mark_picture(to_pixels(first), A).psnr > 55
+
+
+def test_a_quarter_of_a_small_picture_reads():
+    picture = marked(ImageOps.fit(COFFEE, (512, 512)), A)
+    assert all(messages(crop(picture, Random(seed), 0.5, 0.5)) == [A.message] for seed in range(4))
 
 
 def test_a_message_in_part_of_the_picture_fails_verification_until_it_is_marked_again(first):
@@ -100,15 +112,48 @@ def test_screentone_reads_after_recompression():
     assert messages(jpeg(marked(page, A), 75)) == [A.message]
 
 
-@pytest.mark.parametrize("on_white", [False, True])
-def test_a_logo_is_refused_rather_than_blotched(on_white):
-    alpha = Image.new("L", (1024, 1024))
-    ImageDraw.Draw(alpha).text((200, 400), "ADA INK", 255, ImageFont.load_default(150), stroke_width=7)
-    red, cover = Image.new("RGB", alpha.size, (220, 40, 60)), torch.from_numpy(np.array(alpha)) / 255
-    with pytest.raises(TooPlainError, match="flat colour"):
-        if on_white:
-            marked(Image.composite(red, Image.new("RGB", alpha.size, "white"), alpha), A)
-        marked(red, A, alpha=cover)
+def test_a_photograph_scores_well_by_a_measure_that_follows_the_eye():
+    assert perceptual(to_pixels(COFFEE), to_pixels(marked(COFFEE, A)))["ssimulacra2"] > 83
+
+
+@pytest.mark.parametrize("kind", DRAWINGS)
+def test_artwork_that_hides_little_is_marked_faintly_and_reads(kind):
+    drawing = DRAWINGS[kind](640, Random(kind)).convert("RGBA")
+    alpha = drawing.getchannel("A")
+    result = marked(drawing.convert("RGB"), A, alpha=torch.from_numpy(np.array(alpha)) / 255)
+    result.putalpha(alpha)
+    before, after = on_page(drawing, "white"), on_page(result, "white")
+    assert messages(jpeg(after, 85)) == [A.message]
+    assert perceptual(to_pixels(before), to_pixels(after))["ssimulacra2"] > 83
+
+
+@pytest.mark.parametrize("grey", [4, 128, 255])
+def test_flat_colour_moves_by_two_levels_at_most(grey):
+    flat = torch.full((3, 384, 384), grey, dtype=torch.uint8)
+    change = 255 * mark_picture(flat, A).pixels - grey
+    assert change.abs().max() < 2.01
+    assert change.std() < 0.8
+
+
+def test_a_small_logo_is_refused_rather_than_blotched_and_is_marked_on_a_background():
+    alpha = Image.new("L", (400, 400))
+    ImageDraw.Draw(alpha).text((30, 150), "ADA INK", 255, ImageFont.load_default(80), stroke_width=4)
+    red = Image.new("RGB", alpha.size, (220, 40, 60))
+    with pytest.raises(TooPlainError, match="Put it on a background"):
+        marked(red, A, alpha=torch.from_numpy(np.array(alpha)) / 255)
+    page = Image.composite(red, Image.new("RGB", alpha.size, "white"), alpha)
+    result = marked(page, A)
+    assert messages(jpeg(result, 80)) == [A.message]
+    assert (np.array(result, float) - np.array(page))[np.array(alpha) == 255].std() < 1
+
+
+def test_a_refusal_names_a_strength_that_works():
+    grains = 255 * torch.rand(64, 64, generator=torch.Generator().manual_seed(0))
+    busy = grains.byte().repeat_interleave(4, 0).repeat_interleave(4, 1).expand(3, -1, -1)
+    with pytest.raises(TooPlainError, match=r"Strength \S+ would") as refusal:
+        mark_picture(busy, A)
+    strength = float(str(refusal.value).split("Strength ")[1].split()[0])
+    assert mark_picture(busy, A, strength).reading.messages == [A.message]
 
 
 @pytest.mark.parametrize("haze", [0, 2])

@@ -1,0 +1,63 @@
+"""Shapes a pattern to a picture: the change that gives the reader most of it for the least loss of SSIM.
+
+That is the gradient of the reader's evidence, scaled at each sample by what the picture hides there. It
+runs along edges and not across them, and in texture it varies the contrast as well as the brightness.
+Changes are (1, 2h, 2w) levels of luma, at two samples a cell.
+"""
+
+from torch import Tensor
+
+from ..signal.resample import resample
+from ..signal.whitening import slopes, slopes_adjoint, soften
+from .masking import sensitivity
+from .writer import View
+
+CEILING = 1.6  # JNDs: the most that any sample may change at strength 1
+CREST = 1.9  # times the RMS, at which peaks are cut. They show first, and carry little of the evidence
+WORN = 5.5  # levels: the reader's floor, as it is in effect on a noisy or recompressed copy
+LOW_PASS = 1.5  # undoes some of the gradient's tilt towards short periods, which a blur removes first
+HIDING = 0.4  # the exponent by which the change follows the inverse of SSIM's sensitivity
+_MOST = 6.0  # levels, however busy the picture is
+_LEAST_SENSITIVITY = 0.1
+
+
+def smoothed(pattern: Tensor) -> Tensor:
+    return pattern + LOW_PASS * soften(pattern)
+
+
+class Shaper:
+    """A linear map from (1, h, w) patterns to changes of no set size, and the limits on such a change."""
+
+    def __init__(self, view: View) -> None:
+        self._steps, self._size = slopes(view.luma), (view.luma.shape[1], view.luma.shape[2])
+        self._weights = 1 / (1 + soften(self._steps.square()) / WORN**2)
+        self._sensitivity = sensitivity(view.luma)
+        jnd = resample(view.jnd, self._size, lobes=1)
+        self._ceiling = (CEILING * jnd).clamp(max=_MOST)
+        free = (2 * jnd).clamp(max=1)  # 0 where nothing may change
+        self._hiding = (self._sensitivity + _LEAST_SENSITIVITY) ** -HIDING
+        self._gain, self._area = self._hiding * free, free.square().sum().clamp(min=1)
+
+    @property
+    def cells(self) -> int:
+        """That may change."""
+        return int(self._area) // 4
+
+    def __call__(self, pattern: Tensor) -> Tensor:
+        return self.gradient(resample(smoothed(pattern), self._size))
+
+    def gradient(self, pattern: Tensor) -> Tensor:
+        """For `smoothed` patterns that are at two samples a cell already."""
+        flow = self._weights * slopes(pattern)
+        through_weights = self._steps * soften(flow * self._weights * self._steps) * (2 / WORN**2)
+        return self._gain * slopes_adjoint(flow - through_weights)
+
+    def perceived(self, change: Tensor) -> Tensor:
+        """The RMS, where the picture may change, of a change on flat colour that would cost as much SSIM."""
+        return ((change.square() * self._sensitivity).sum() / self._area).sqrt()
+
+    def limited(self, change: Tensor, strength: float) -> Tensor:
+        """With its peaks cut, and under the ceiling."""
+        rms = ((change / self._hiding).square().sum() / self._area).sqrt()
+        most = (CREST * rms * self._hiding).minimum(max(1, strength) * self._ceiling)
+        return change.clamp(-most, most)
