@@ -12,6 +12,7 @@ from harness.stand_in import taef2
 from .jobs import Job, Plan, Results, run
 from .marking import VARIANTS
 from .parts import (
+    artwork,
     attacks,
     baselines,
     calibration,
@@ -25,6 +26,7 @@ from .parts import (
     large,
     memory,
     readers,
+    regeneration,
     robustness,
     scenes,
     speed,
@@ -35,6 +37,8 @@ from .settings import SETTINGS
 
 _SHARED = (
     robustness,
+    artwork,
+    regeneration,
     scenes,
     works,
     baselines,

@@ -10,12 +10,12 @@ from ..settings import SETTINGS
 from ..tables import average, figure, mean, rates, table
 from ..trials import accepted, trial
 
-EDITS = ("unedited", "JPEG 25", "crop 75%, resized back", "noise 0.05")
+EDITS = ("unedited", "JPEG 25", "crop 50%", "noise 0.1", "blur 4")
 NEUTRAL = {
-    "allocation.LEAN": 0,
-    "allocation.STRETCH": 1,
-    "allocation.SPARE": 1,
     "allocation.OVERDRAFT": 1,
+    "shaping.CREST": 1000,
+    "shaping.HIDING": 0,
+    "shaping.LOW_PASS": 0,
     "writer.SCATTER": 1000,
     "writer.WEAR": 0,
 }
@@ -45,7 +45,7 @@ def report(rows: list[Row]) -> list[str]:
             f"`{constant}` = {NEUTRAL[constant]}" if constant else "As shipped",
             f"{len(accepted(group))} of {len(group)}",
             figure(average(group, "psnr")),
-            figure(average(group, "blotch"), 2),
+            figure(average(group, "ssimulacra2")),
             figure(mean(row["margin"] for row in accepted(group)), 2),
             rates(group, EDITS[1:]),
         ]
@@ -53,5 +53,5 @@ def report(rows: list[Row]) -> list[str]:
         for constant in ("", *NEUTRAL)
         if (group := where(rows, size=size, constant=constant))
     ]
-    header = ["Area", "", "Marked", "PSNR", "Blotch", "Margin", "Known / blind, %"]
+    header = ["Area", "", "Marked", "PSNR", "SSIMULACRA2", "Margin", "Known / blind, %"]
     return [f"Edits: {'; '.join(EDITS[1:])}.", table(header, lines)]

@@ -8,6 +8,7 @@ from torch import Tensor
 from grow_core import Mark
 from grow_core.embed.latent.guidance import Settings
 from grow_core.embed.pixel_writer import PixelWriter
+from grow_core.embed.writer import measure
 
 from ..jobs import Job, Plan, Row, where
 from ..marking import decoded, latent_of, mark_for
@@ -45,7 +46,7 @@ def schedules(vae: str, picture: Path) -> Row:
 
 def _z_score(pixels: Tensor, mark: Mark) -> float:
     """In the decoded pixels. The reader's own figure exists only once the mark reads."""
-    return float(PixelWriter(pixels, torch.device("cpu")).solve(mark, 1.0).before.z_score)
+    return float(measure(PixelWriter(pixels, torch.device("cpu")).view, mark).z_score)
 
 
 def report(rows: list[Row]) -> list[str]:

@@ -6,14 +6,11 @@ from pathlib import Path
 from grow_core.stress.edits import SUITES
 
 from ..jobs import Job, Plan, Row, where
-from ..marking import LEDGER, STRONG, VARIANTS, decoded, mark_for, pair_for
+from ..marking import LEDGER, STRONG, VARIANTS, mark_for, pair_for
 from ..settings import SETTINGS
 from ..tables import average, figure, mean, rate, rates, table
-from ..trials import EDITS, REFUSED, accepted, outcome, trial, wrong_texts
-from ..vaes import vae_for
+from ..trials import EDITS, accepted, trial, wrong_texts
 
-ROUND_TRIPS = 4
-ROUND_TRIP = "round trip through the SDXL VAE"
 # Nothing is shipped for TAEF2, so it is always unknown. Mark Image is the same whatever the VAE.
 RUNS = {
     "sd15": tuple(VARIANTS),
@@ -34,7 +31,8 @@ _STRONG = {"psnr sd15": 30, "psnr sdxl": 35, "blind light": 100, "blind posting"
 _LEAST: dict[str, dict[str, float]] = {
     "sampler": {**_USUAL, "psnr sd15": 40, "psnr sdxl": 43, "psnr taef2": 44, "psnr taef2-1mp": 47},
     "unknown": {"psnr sd15": 35, "psnr sdxl": 35, **_RATES},
-    "image": {**_USUAL},
+    "image": {**_USUAL, "ssimulacra2 sd15": 85, "ssimulacra2 sdxl": 92, "worst sdxl": 88}
+    | {"known hard sd15": 92, "known hard sdxl": 97},
     "estimate": {**_USUAL},
     "sampler-strong": {**_STRONG},
     "image-strong": {**_STRONG},
@@ -52,26 +50,12 @@ def jobs(plan: Plan) -> list[Job]:
         for vae, variants in RUNS.items()
         for variant in variants
         for picture in plan.some(vae=vae)[:: 2 if variant in _HALVED else 1]
-    ] + [
-        Job(round_trip, vae="sd15", variant=variant, picture=picture)
-        for variant in ("sampler", "image")
-        for picture in plan.some(ROUND_TRIPS)
     ]
 
 
 def suites(vae: str, variant: str, picture: Path) -> Row:
     mark = mark_for(picture.name)
     return trial(pair_for(vae, variant, picture, mark), mark, EDITS, picture.name)
-
-
-def round_trip(vae: str, variant: str, picture: Path) -> Row:
-    mark = mark_for(picture.name)
-    pair = pair_for(vae, variant, picture, mark)
-    if pair is None:
-        return REFUSED
-    return {
-        "edits": {ROUND_TRIP: outcome(decoded("sdxl", vae_for("sdxl").encode(pair.marked[None] / 255)), mark)}
-    }
 
 
 def report(rows: list[Row]) -> list[str]:
@@ -84,13 +68,6 @@ def report(rows: list[Row]) -> list[str]:
     for vae in SETTINGS:
         if found := where(rows, task="suites", vae=vae):
             blocks += [f"### {SETTINGS[vae].title}", *tables(found, vae)]
-    if trips := where(rows, task="round_trip"):
-        lines = [
-            (VARIANTS[name].title, len(accepted(group)), rates(group, [ROUND_TRIP]), wrong_texts(group))
-            for name, group in by_variant(trips).items()
-        ]
-        header = ["512²", "Pictures", "Known / blind, %", "Wrong texts"]
-        blocks += ["### Round trip through the SDXL VAE", table(header, lines)]
     return blocks
 
 
@@ -115,7 +92,7 @@ def tables(rows: list[Row], vae: str | None) -> list[str]:
     return [
         table(["", *titles], [[label, *(column[label] for column in columns)] for label in columns[0]]),
         table(["Known / blind, %", *titles], edits),
-        table(["PSNR, blotch, known / blind % outside the hard suite", *titles], pictures),
+        table(["PSNR, SSIMULACRA2, known / blind % outside the hard suite", *titles], pictures),
     ]
 
 
@@ -126,11 +103,15 @@ def _summary(rows: list[Row], vae: str | None, variant: str) -> dict[str, object
     errors = [abs(row["margin"] / row["read"] - 1) if row["read"] else math.inf for row in accepted(rows)]
     refused = [row["picture"] for row in rows if row.get("refused")]
     blotches = [row["blotch"] for row in accepted(rows) if not math.isnan(row["blotch"])]
+    scores = [row["ssimulacra2"] for row in accepted(rows)]
     cells: dict[str, object] = {
         "Pictures marked": len(accepted(rows)),
         "Refused": " ".join([figure(len(refused), 0, most=_MOST_REFUSED if targeted else None), *refused]),
         "PSNR, dB": figure(average(rows, "psnr"), least=least.get(f"psnr {vae}")),
         "SSIM": figure(average(rows, "ssim"), 3, least=least.get(f"ssim {vae}")),
+        "SSIMULACRA2": figure(average(rows, "ssimulacra2"), least=least.get(f"ssimulacra2 {vae}")),
+        "SSIMULACRA2, worst picture": figure(min(scores, default=math.nan), least=least.get(f"worst {vae}")),
+        "Butteraugli": figure(average(rows, "butteraugli"), 2),
         "Blotch": figure(average(rows, "blotch"), 2, most=unseen),
         "Blotch, worst picture": figure(max(blotches, default=math.nan), 2),
         "Margin shown": figure(average(rows, "margin"), 2),
@@ -142,7 +123,7 @@ def _summary(rows: list[Row], vae: str | None, variant: str) -> dict[str, object
     }
     for kind in _KINDS:
         for suite, edits in SUITES.items():
-            target = least.get(f"{kind} {suite}")
+            target = least.get(f"{kind} {suite}", least.get(f"{kind} {suite} {vae}"))
             worst = min(rate(rows, kind, [edit]) for edit in edits)
             cells[f"{kind.title()}, {suite}"] = figure(rate(rows, kind, edits), 1, "%", target)
             if suite != "hard":
@@ -155,4 +136,4 @@ def _picture(rows: list[Row]) -> str:
     if not accepted(rows):
         return "refused" if rows else ""
     targeted = [edit for edit in EDITS if edit not in SUITES["hard"]]
-    return f"{figure(rows[0]['psnr'])}, {figure(rows[0]['blotch'], 2)}, {rates(rows, targeted)}"
+    return f"{figure(rows[0]['psnr'])}, {figure(rows[0]['ssimulacra2'])}, {rates(rows, targeted)}"
