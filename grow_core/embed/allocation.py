@@ -12,8 +12,8 @@ from torch import Tensor
 from ..format.constants import CODED_BITS, TILE
 from ..signal.whitening import soften
 
-BUDGET, SPARE = 0.46, -0.42  # the mark's perceived RMS, in levels. At −½, area would add no evidence
-LEAST, GROWTH = 15.0, 0.19  # the payload's z-score, which rises so that smaller crops read
+BUDGET, SPARE = 0.475, -0.45  # the mark's perceived RMS, in levels. At −½, area would add no evidence
+LEAST, GROWTH = 15.5, 0.16  # the payload's z-score, which rises so that smaller crops read
 OVERDRAFT = 1.7  # to reach that, a busy picture may exceed its budget by this factor
 PILOT, SCENES = 0.78, 0.24  # its z-score over the payload's. In a scene it must show in a part of the picture
 LEAN = 0.45  # the exponent by which a cell's amplitude follows the reader's gain

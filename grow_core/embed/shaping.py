@@ -14,9 +14,9 @@ from .writer import View
 
 CEILING = 1.6  # JNDs: the most that any sample may change at strength 1
 CREST = 1.9  # times the RMS, at which peaks are cut. They show first, and carry little of the evidence
-WORN = 5.5  # levels: the reader's floor, as it is in effect on a noisy or recompressed copy
+WORN = 8.5  # levels: the reader's floor, as it is in effect on a noisy or recompressed copy
 LOW_PASS = 1.5  # undoes some of the gradient's tilt towards short periods, which a blur removes first
-HIDING = 0.4  # the exponent by which the change follows the inverse of SSIM's sensitivity
+HIDING = 0.48  # the exponent by which the change follows the inverse of SSIM's sensitivity
 _MOST = 6.0  # levels, however busy the picture is
 _LEAST_SENSITIVITY = 0.1
 
