@@ -7,10 +7,9 @@ from torch import Tensor
 
 from ..errors import GrowError
 from ..signal.pixels import strips
-from .copies import shrink_factor
+from .copies import FAINTEST, shrink_factor
 from .strips import Enlarged, Interpolated, levels_of, store
 
-_FAINTEST = 0.3  # of the highest alpha. Fainter parts, such as a matte's haze, count as hidden
 _THRESHOLDS = {(0, 0): 1 / 8, (1, 1): 3 / 8, (0, 1): 5 / 8, (1, 0): 7 / 8}
 
 
@@ -24,7 +23,7 @@ class Canvas:
             raise GrowError(f"`out` must be a {tuple(source.shape)} tensor of bytes or float32.")
         self.source, self.alpha, self.size = source, alpha, (source.shape[1], source.shape[2])
         self.out = torch.empty_like(source, dtype=torch.float32) if out is None else out
-        self.faintest = 0 if alpha is None else _FAINTEST * float(alpha.amax())
+        self.faintest = 0 if alpha is None else FAINTEST * float(alpha.amax())
         self.erasure = None if erasure is None else Interpolated(erasure, self.size[1], shrink_factor(source))
 
     def erased(self) -> Tensor:

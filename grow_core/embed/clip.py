@@ -16,6 +16,7 @@ from ..errors import GrowError, TooPlainError
 from ..signal.clip import Clip, on_black
 from ..signal.whitening import luma
 from .clip_writer import ClipWriter
+from .copies import FAINTEST
 from .mark import Mark
 from .picture import check_markable
 from .strips import levels_of, store
@@ -23,7 +24,6 @@ from .verification import DEPENDABLE, READABLE
 
 Progress = Callable[[], object]  # called after each frame
 
-_FAINTEST = 0.3  # of alpha, under which a pixel counts as hidden
 _UNREAD = 1.0  # seconds in all without a readable mark, from which the user is told
 
 
@@ -81,7 +81,7 @@ class ClipMarker:
         out, levels = torch.empty_like(frame) if out is None else out, levels_of(frame)
         plane = luma(levels if len(frame) == 3 else on_black(levels).float())
         change = self.change(plane, time).round()
-        levels[:3] += change if len(frame) == 3 else change * (levels[3] > 255 * _FAINTEST)
+        levels[:3] += change if len(frame) == 3 else change * (levels[3] > 255 * FAINTEST)
         store(levels.clamp_(0, 255), out)
         return out
 

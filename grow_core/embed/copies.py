@@ -17,6 +17,7 @@ Crop = tuple[slice, slice]  # rows and columns
 
 WHOLE: Crop = slice(None), slice(None)
 PAGES = {"white": 255.0, "black": 0.0}
+FAINTEST = 0.3  # of the highest alpha. Fainter parts, such as a matte's haze, count as hidden
 QUALITY = 80  # of a JPEG. Sites use about this, and a mark that it removes is of no use
 
 

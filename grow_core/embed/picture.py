@@ -79,6 +79,8 @@ def _write(canvas: Canvas, mark: Mark, strength: float, device: torch.device) ->
     """Pure white and black take the mark only if the rest of the picture cannot hold it."""
     for on_pure, gain in _ATTEMPTS if strength >= 1 else _ATTEMPTS[:2]:
         writer = PixelWriter(canvas.erased(), device, canvas.alpha, on_pure=on_pure)
+        if writer.blank and canvas.alpha is None:  # as a failed render is
+            raise TooPlainError("This picture is blank, all white or all black, so it was not marked.")
         if written := _attempt(canvas, writer, mark, strength, gain):
             return written
     stronger = (each for each in _STRENGTHS if each > strength and _attempt(canvas, writer, mark, each, gain))

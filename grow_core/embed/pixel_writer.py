@@ -3,12 +3,14 @@
 from dataclasses import dataclass, replace
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from ..signal.frame import Frame, frame_of
 from ..signal.resample import resample
 from ..signal.whitening import luma
 from .allocation import Allowance
+from .copies import FAINTEST
 from .layout import Layout
 from .mark import Mark
 from .masking import evenness, just_noticeable, on_fills
@@ -71,9 +73,17 @@ class PixelWriter:
         jnd = just_noticeable(plane.clamp(_CLIPS, 255 - _CLIPS) if on_pure else plane)
         even = self._covering(evenness(frame.luma)[0], self.layout.cells)
         self.view = View(plane, on_fills(jnd, even), self.layout.octave)
-        for part in (each for each in (alpha, region) if each is not None):
-            self.view = self.view.confined(self._covering(part, self.layout.cells))
+        if alpha is not None:
+            shown = self._alpha > FAINTEST * self._alpha.amax()
+            self.view = self.view.confined(F.avg_pool2d(shown[None].float(), 2))
+        if region is not None:
+            self.view = self.view.confined(self._covering(region, self.layout.cells))
         self._shaper = Shaper(self.view)
+
+    @property
+    def blank(self) -> bool:
+        """Whether all that shows is pure white or black."""
+        return bool(((self.view.luma - 127.5).abs().amin() > 127) & (self.view.luma.std() < 0.5))
 
     def solve(self, mark: Mark, strength: float, gain: float = 1.0) -> Solution:
         """Clipping and the ceiling are part of the loop. `gain` raises the target, and not the ceiling."""

@@ -31,7 +31,7 @@ def test_img2img_at_low_denoise(host, keys, denoise):
 @pytest.mark.parametrize(("base", "refiner"), [(True, True), (False, True), (True, False)])
 def test_base_and_refiner(host, keys, events, sampling, base, refiner):
     studio = Studio(host, sampling=sampling, spread=0.05)
-    models = {True: studio.patched(), False: studio.model}
+    models = {True: studio.patched(strength=1.4), False: studio.model}
     noisy = studio.stock(
         "KSamplerAdvanced", model=models[base], steps=10, end_at_step=8, return_with_leftover_noise="enable"
     )
@@ -60,7 +60,7 @@ def test_unsampling_is_left_alone(host, studio):
 @pytest.mark.parametrize(("first", "second"), [(True, True), (False, True), (True, False)])
 def test_hires_fix_is_marked_by_its_last_pass(host, keys, first, second):
     studio = Studio(host, spread=0.05)
-    models = {True: studio.patched(), False: studio.model}
+    models = {True: studio.patched(strength=1.4), False: studio.model}
     larger = host.call("LatentUpscaleBy", samples=studio.stock(model=models[first]), scale_by=1.5)
     latent = studio.stock(model=models[second], latent_image=larger, denoise=0.5)
     assert studio.read(latent) == [MESSAGE if second else None]

@@ -127,12 +127,18 @@ def test_artwork_that_hides_little_is_marked_faintly_and_reads(kind):
     assert perceptual(to_pixels(before), to_pixels(after))["ssimulacra2"] > 83
 
 
-@pytest.mark.parametrize("grey", [4, 128, 255])
+@pytest.mark.parametrize("grey", [4, 128, 251])
 def test_flat_colour_moves_by_two_levels_at_most(grey):
     flat = torch.full((3, 384, 384), grey, dtype=torch.uint8)
     change = 255 * mark_picture(flat, A).pixels - grey
     assert change.abs().max() < 2.01
     assert change.std() < 0.8
+
+
+@pytest.mark.parametrize("level", [0, 1])
+def test_a_blank_picture_is_refused(level):
+    with pytest.raises(TooPlainError, match="blank"):
+        mark_picture(torch.full((3, 384, 384), float(level)), A)
 
 
 def test_a_small_logo_is_refused_rather_than_blotched_and_is_marked_on_a_background():
