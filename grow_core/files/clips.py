@@ -75,7 +75,5 @@ def decode_clip(file: IO[bytes], path: Path) -> "closing[Video | Animation]":
     try:
         from .video import Video
     except ImportError as error:
-        raise GrowError(
-            f"{path} is a video, which needs PyAV: pip install 'grow-watermark[video]'."
-        ) from error
+        raise GrowError(f"{path} is a video, which needs PyAV: pip install av") from error
     return closing(Video(file, path))

@@ -281,4 +281,4 @@ def test_without_pyav_a_video_names_the_extra(monkeypatch):
     write("a.mp4", SHORT)
     monkeypatch.setitem(sys.modules, "av", None)
     monkeypatch.delitem(sys.modules, "grow_core.files.video", raising=False)
-    assert "grow-watermark[video]" in grow("read", "a.mp4").err
+    assert "pip install av" in grow("read", "a.mp4").err
