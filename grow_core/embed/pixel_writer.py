@@ -28,6 +28,7 @@ class Aim:
 
     mark: Mark
     strength: float
+    shaper: Shaper
     target: Tensor  # (1, 1): the payload's z-score
     curvature: Tensor  # (1, 1): the z-score that a shaped pattern of unit RMS adds
 
@@ -78,7 +79,6 @@ class PixelWriter:
             self.view = self.view.confined(F.avg_pool2d(shown[None].float(), 2))
         if region is not None:
             self.view = self.view.confined(self._covering(region, self.layout.cells))
-        self._shaper = Shaper(self.view)
 
     @property
     def blank(self) -> bool:
@@ -95,7 +95,7 @@ class PixelWriter:
         wanted = change = torch.zeros_like(self.view.luma)
         for _ in range(_STEPS):
             wanted = wanted + self._descent(now, aim)
-            change = self._shaper.limited(wanted, strength)
+            change = aim.shaper.limited(wanted)
             now = self._measure(self.view.luma + self._unclipped(change), mark, before)
         return Solution(change, aim, before, now)
 
@@ -115,16 +115,16 @@ class PixelWriter:
 
     def _aim(self, before: Measurement, mark: Mark, strength: float, gain: float) -> Aim:
         """Tries the whole mark at the size that the budget allows."""
-        allowance = self.view.allowance
+        allowance, shaper = self.view.allowance, Shaper(self.view, strength)
         weights = torch.tensor([allowance.weights], device=self.device)
-        trial = self._unclipped(self._shaper(before.pattern(weights)))
-        size = Allowance(self._shaper.cells).budget / self._shaper.perceived(trial).clamp(min=1e-6)
+        trial = self._unclipped(shaper(before.pattern(weights)))
+        size = Allowance(shaper.cells).budget / shaper.perceived(trial).clamp(min=1e-6)
         after = self._measure(self.view.luma + size * trial, mark, before)
         attainable = (after.z_score - before.z_score).clamp(min=1e-3)
-        return Aim(mark, strength, gain * strength * allowance.target(attainable), attainable / size)
+        return Aim(mark, strength, shaper, gain * strength * allowance.target(attainable), attainable / size)
 
     def _descent(self, now: Measurement, aim: Aim) -> Tensor:
-        return self._shaper(descent(now, aim.target, aim.strength, aim.curvature))
+        return aim.shaper(descent(now, aim.target, aim.strength, aim.curvature))
 
     def _unclipped(self, change: Tensor) -> Tensor:
         return change * torch.where(change > 0, self._rise, self._fall)

@@ -28,12 +28,13 @@ def smoothed(pattern: Tensor) -> Tensor:
 class Shaper:
     """A linear map from (1, h, w) patterns to changes of no set size, and the limits on such a change."""
 
-    def __init__(self, view: View) -> None:
+    def __init__(self, view: View, strength: float = 1.0) -> None:
+        self._worn = WORN * max(1, strength) ** 2  # a strong mark enters busy areas too
         self._steps, self._size = slopes(view.luma), (view.luma.shape[1], view.luma.shape[2])
-        self._weights = 1 / (1 + soften(self._steps.square()) / WORN**2)
+        self._weights = 1 / (1 + soften(self._steps.square()) / self._worn**2)
         self._sensitivity = sensitivity(view.luma)
         jnd = resample(view.jnd, self._size, lobes=1)
-        self._ceiling = (CEILING * jnd).clamp(max=_MOST)
+        self._ceiling = max(1, strength) * (CEILING * jnd).clamp(max=_MOST)
         free = (2 * jnd).clamp(max=1)  # 0 where nothing may change
         self._hiding = (self._sensitivity + _LEAST_SENSITIVITY) ** -HIDING
         self._gain, self._area = self._hiding * free, free.square().sum().clamp(min=1)
@@ -49,15 +50,15 @@ class Shaper:
     def gradient(self, pattern: Tensor) -> Tensor:
         """For `smoothed` patterns that are at two samples a cell already."""
         flow = self._weights * slopes(pattern)
-        through_weights = self._steps * soften(flow * self._weights * self._steps) * (2 / WORN**2)
+        through_weights = self._steps * soften(flow * self._weights * self._steps) * (2 / self._worn**2)
         return self._gain * slopes_adjoint(flow - through_weights)
 
     def perceived(self, change: Tensor) -> Tensor:
         """The RMS, where the picture may change, of a change on flat colour that would cost as much SSIM."""
         return ((change.square() * self._sensitivity).sum() / self._area).sqrt()
 
-    def limited(self, change: Tensor, strength: float) -> Tensor:
+    def limited(self, change: Tensor) -> Tensor:
         """With its peaks cut, and under the ceiling."""
         rms = ((change / self._hiding).square().sum() / self._area).sqrt()
-        most = (CREST * rms * self._hiding).minimum(max(1, strength) * self._ceiling)
+        most = (CREST * rms * self._hiding).minimum(self._ceiling)
         return change.clamp(-most, most)
