@@ -18,7 +18,9 @@ def tinted(pixels, left):
 
 
 def test_equal_pictures_are_perfect():
-    assert fidelity(GREY, GREY) == {"psnr": math.inf, "ssim": 1, "blotch": 0}
+    scores = fidelity(GREY, GREY)
+    assert not scores.pop("butteraugli") > 0  # NaN where libjxl's tools are absent
+    assert scores == {"psnr": math.inf, "ssim": 1, "blotch": 0, "ssimulacra2": 100}
 
 
 def test_one_level_everywhere_is_48_decibels():
