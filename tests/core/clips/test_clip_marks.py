@@ -43,7 +43,7 @@ def test_every_frame_reads_by_itself_at_one_shift(clip, key):
 
 
 def test_frames_add_up_where_none_reads_alone(clip, key):
-    noisy = (clip + np.random.default_rng(0).normal(0, 45, clip.shape)).clip(0, 255).astype(np.uint8)
+    noisy = (clip + np.random.default_rng(0).normal(0, 60, clip.shape)).clip(0, 255).astype(np.uint8)
     assert not any(read_picture(frame, key).found for frame in tensor(noisy)[::8])
     assert read(noisy, key).message == "@ada"
 
