@@ -63,10 +63,10 @@ def write(
     encoder, container, options = _CODECS[codec]
     with av.open(file, "w", container) as output:
         stream: Any = output.add_stream(encoder, rate, {"crf": str(crf), **options})
-        stream.thread_type = "AUTO"
+        stream.codec_context.thread_type = "AUTO"
         for index, frame in enumerate(frames):
             if not index:
-                stream.width, stream.height = frame.size
+                stream.codec_context.width, stream.codec_context.height = frame.size
             output.mux(stream.encode(av.VideoFrame.from_image(frame)))
         output.mux(stream.encode(None))
 

@@ -77,8 +77,9 @@ def _encode(source: Path, target: Path) -> None:
     """At the settings of a marked copy."""
     with av.open(source) as container, av.open(target, "w") as output:
         own, stream = container.streams.video[0], output.add_stream("libx264", RATE, {"crf": "17"})
-        own.thread_type = stream.thread_type = "AUTO"
-        stream.width, stream.height = own.width, own.height
+        decoder, encoder = own.codec_context, stream.codec_context
+        decoder.thread_type = encoder.thread_type = "AUTO"
+        encoder.width, encoder.height = decoder.width, decoder.height
         for frame in container.decode(own):
             frame.pict_type = PictureType.NONE
             output.mux(stream.encode(frame))
@@ -87,7 +88,7 @@ def _encode(source: Path, target: Path) -> None:
 
 def _decode(source: Path) -> None:
     with av.open(source) as container:
-        container.streams.video[0].thread_type = "AUTO"
+        container.streams.video[0].codec_context.thread_type = "AUTO"
         for _ in container.decode(video=0):
             pass
 

@@ -18,7 +18,9 @@ from ..signal.clip import Clip
 from ..signal.frame import check_picture
 
 # Neither format is a playlist, and no protocol has this name: so no other file or address can be reached.
-_CONFINED = {"format_whitelist": "mov,matroska", "protocol_whitelist": "none", "enable_drefs": "0"}
+_CONFINED = {"format_whitelist": "mov,matroska", "protocol_whitelist": "none"}
+# Tags that are not UTF-8 pass through unchanged. From PyAV 19 they always do, and the option is gone.
+_ANY_TAGS = {"metadata_errors": "surrogateescape"} if int(av.__version__.split(".")[0]) < 19 else {}
 _MAX_PIXELS = 8192 * 4352
 _COVER = 1 << 10  # the disposition of an attached picture
 _KEPT = 8  # frames: going back to one means decoding from its key frame again
@@ -92,16 +94,16 @@ class Video(Clip):
 
     def _open(self) -> None:
         self._file.seek(0)
-        self.container = av.open(self._file, "r", container_options=_CONFINED, metadata_errors="replace")
+        self.container = open_container(self._file, "r", container_options=_CONFINED)
         streams = [each for each in self.container.streams.video if not each.disposition.value & _COVER]
         if not streams:
             raise GrowError(f"{self.path} has no picture, only sound or data.")
         self.stream = streams[0]
-        if self.stream.codec_context is None:
+        if (decoder := self.stream.codec_context) is None:
             raise GrowError(f"{self.path} is in a codec that cannot be opened here. Export it as H.264.")
-        if self.stream.width * self.stream.height > _MAX_PIXELS:
+        if decoder.width * decoder.height > _MAX_PIXELS:
             raise GrowError(f"{self.path} is larger than 8K, which is the limit for clips. Shrink it first.")
-        self.stream.thread_type = "AUTO"
+        decoder.thread_type = "AUTO"
 
     def _index(self) -> None:
         """From the packets alone, none of which is decoded."""
@@ -145,6 +147,11 @@ class Video(Clip):
             yield
         except (av.FFmpegError, OSError) as error:
             raise self._damaged() from error
+
+
+def open_container(file: Any, *arguments: Any, **options: Any) -> Any:
+    options |= _ANY_TAGS
+    return av.open(file, *arguments, **options)
 
 
 def is_planar(format: Any) -> bool:

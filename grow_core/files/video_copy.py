@@ -11,7 +11,7 @@ from av.video.frame import PictureType
 from torch import Tensor
 
 from ..errors import GrowError
-from .video import Video, levels_of, y_plane
+from .video import Video, levels_of, open_container, y_plane
 from .video_encoder import Encoder
 from .workflows import without_messages
 
@@ -40,8 +40,8 @@ class VideoCopy:
                 for packet, frames in video.packets():
                     for frame in frames:
                         _mux(output, encoder.encode(self._marked(frame, change)), video)
-                    if packet.stream.index in self._copied and packet.size:
-                        packet.stream = streams[packet.stream.index]
+                    if packet.stream_index in self._copied and packet.size:
+                        packet.stream = streams[packet.stream_index]
                         output.mux(packet)
                 _mux(output, encoder.encode(None), video)
         except av.FFmpegError as error:
@@ -64,7 +64,7 @@ class VideoCopy:
 
     def _output(self, file: IO[bytes]) -> Any:
         options = {"movflags": "use_metadata_tags"} if self._container in ("mp4", "mov") else {}
-        return av.open(file, "w", self._container, container_options=options)
+        return open_container(file, "w", self._container, container_options=options)
 
     def _add_streams(self, output: Any) -> dict[int, Any]:
         source, streams = self._video.container, {}

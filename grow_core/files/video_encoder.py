@@ -75,21 +75,20 @@ class Encoder:
         stream = output.add_stream(
             self._codec.encoder, source.average_rate or source.guessed_rate, self._codec.options
         )
-        stream.width, stream.height, stream.pix_fmt = first.width, first.height, self._format
-        stream.time_base = stream.codec_context.time_base = source.time_base
-        stream.codec_context.thread_type = "AUTO"
+        encoder = stream.codec_context
+        encoder.width, encoder.height, encoder.pix_fmt = first.width, first.height, self._format
+        stream.time_base = encoder.time_base = source.time_base
+        encoder.thread_type = "AUTO"
         if self._video.durations.max() > 1.5 * self._video.durations.min():
-            # With uneven frames out of order, an MP4's length goes wrong.
-            stream.codec_context.max_b_frames = 0
+            encoder.max_b_frames = 0  # with uneven frames out of order, an MP4's length goes wrong
         for name in _TAGS:
-            holder = first if hasattr(first, name) else source.codec_context
-            setattr(stream.codec_context, name, getattr(holder, name))
+            setattr(encoder, name, getattr(first if hasattr(first, name) else source.codec_context, name))
         if source.sample_aspect_ratio:
-            stream.codec_context.sample_aspect_ratio = source.sample_aspect_ratio
+            encoder.sample_aspect_ratio = source.sample_aspect_ratio
         if self._matrix is not None:
             stream.set_display_matrix(memoryview(self._matrix).cast("i").tolist())
         if self._codec.label == "HEVC" and self._container != "matroska":
-            stream.codec_context.codec_tag = "hvc1"  # Apple's players take no other
+            encoder.codec_tag = "hvc1"  # Apple's players take no other
         return stream
 
     def _choose_codec(self) -> _Codec:

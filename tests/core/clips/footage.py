@@ -42,13 +42,15 @@ def write(path, frames, codec="libx264", format="yuv420p", sound=None, stamps=No
     options = {} if str(path).endswith(".webm") else {"movflags": "use_metadata_tags+faststart"}
     with av.open(str(path), "w", options=options) as output:
         output.metadata.update(tags)
-        stream = output.add_stream(codec, RATE, {"crf": str(settings.pop("crf", 20)), "cpu-used": "8"})
-        stream.height, stream.width, stream.pix_fmt = *frames[0].shape[:2], format
-        stream.time_base = stream.codec_context.time_base = Fraction(1, 1000)
+        quality = {"crf": str(settings.pop("crf", 20))} if codec.startswith("lib") else {}
+        stream = output.add_stream(codec, RATE, quality | ({"cpu-used": "8"} if "vpx" in codec else {}))
+        encoder = stream.codec_context
+        encoder.height, encoder.width, encoder.pix_fmt = *frames[0].shape[:2], format
+        stream.time_base = encoder.time_base = Fraction(1, 1000)
         if rotation := settings.pop("rotation", 0):
             stream.set_display_rotation(rotation)
         for name, value in settings.items():
-            setattr(stream.codec_context, name, value)
+            setattr(encoder, name, value)
         audio = sound and output.add_stream(sound, 48000, layout="mono")
         for index, pixels in enumerate(frames):
             kind = "rgba" if pixels.shape[2] == 4 else "rgb24"

@@ -107,6 +107,18 @@ def test_timecode_and_subtitles_are_kept():
     assert "does not keep the subtitle track 2" in mark("a.mkv", "c.mp4").err
 
 
+def test_tags_that_are_not_utf_8_are_kept():
+    prompt = {
+        "1": {"class_type": "CLIPTextEncode", "inputs": {"text": "a caf#", "clip": ["0", 0]}},
+        "2": {"class_type": "SaveVideo", "inputs": {"video": ["1", 0], "filename_prefix": "a"}},
+    }
+    path = write(Path("a.mp4"), SHORT, tags={"title": "The caf#", "prompt": json.dumps(prompt)})
+    path.write_bytes(path.read_bytes().replace(b" caf#", b" caf\xe9"))
+    assert mark("a.mp4", "b.mp4").code == 0
+    assert b"The caf\xe9" in Path("b.mp4").read_bytes()
+    assert grow("record", "list", "--json").rows[0]["prompt"].startswith("a caf")
+
+
 def animation(path, frames=SHORT, **options):
     first, *rest = map(Image.fromarray, frames)
     first.save(

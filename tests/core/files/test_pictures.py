@@ -1,3 +1,4 @@
+import io
 import os
 import struct
 from random import Random
@@ -27,8 +28,8 @@ def resave(tmp_path):
         picture = open_picture(tmp_path / f"画.{source.upper()}")
         pixels = picture.pixels / (255 if picture.pixels.dtype == torch.uint8 else 1)
         notes = save_picture(picture, pixels, tmp_path / f"é.{target.upper()}", force=True)
-        with Image.open(tmp_path / f"é.{target.upper()}") as saved:
-            saved.load()
+        saved = Image.open(io.BytesIO((tmp_path / f"é.{target.upper()}").read_bytes()))
+        saved.load()
         return saved, " ".join(notes)
 
     return resave
