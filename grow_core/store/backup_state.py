@@ -11,6 +11,7 @@ from .key import Key
 from .keyfile import field
 
 STATE_FILE = "backed-up.txt"
+_FIELDS = ("secret", "messages", "check", "pictures", "newest")
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,9 @@ def unsaved(key: Key) -> Unsaved:
     same_ledger = _checksum(words[: state["messages"]]) == state["check"]  # a lost one fills up again
     payloads = (from_word(key, int(word)) for word in words[state["messages"] * same_ledger :])
     long = sum(payload is not None and payload.text is None for payload in payloads)
-    return Unsaved(not state["secret"], long, max(count_pictures(key) - state["pictures"], 0))
+    # An import can add older pictures, and a record that was lost and begun again has fewer.
+    pictures = max(count_pictures(key) - state["pictures"], count_pictures(key, state["newest"]))
+    return Unsaved(not state["secret"], long, pictures)
 
 
 def note_saved(key: Key, secret: bool = False, history: bool = False) -> None:
@@ -48,17 +51,19 @@ def already_saved(key: Key) -> Iterator[None]:
         note_saved(key, history=True)
 
 
-def count_pictures(key: Key) -> int:
+def count_pictures(key: Key, after: int = -1) -> int:
     """0 for a damaged record, which must not hide the state of its key."""
     try:
-        return key.record.count()
+        return key.record.count(after)
     except GrowError:
         return 0
 
 
 def _extent(key: Key) -> dict[str, int]:
     words = key.ledger.words()
-    return {"messages": len(words), "check": _checksum(words), "pictures": count_pictures(key)}
+    pictures = count_pictures(key)
+    newest = key.record.newest() if pictures else 0
+    return {"messages": len(words), "check": _checksum(words), "pictures": pictures, "newest": newest}
 
 
 def _checksum(words: Iterable[int]) -> int:
@@ -70,7 +75,7 @@ def _load(key: Key) -> dict[str, int]:
     with suppress(OSError):
         data = (key.folder / STATE_FILE).read_bytes() if key.folder else b""
     ours = field(data, "fingerprint") == key.fingerprint
-    values = {name: field(data, name)[:18] for name in ("secret", "messages", "check", "pictures")}
+    values = {name: field(data, name)[:18] for name in _FIELDS}
     return {name: int(value) if ours and value.isdigit() else 0 for name, value in values.items()}
 
 

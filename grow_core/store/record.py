@@ -65,9 +65,16 @@ class Record:
             database.executemany("DELETE FROM pictures WHERE clip = ?", listed)
             return max(0, database.executemany("DELETE FROM pictures WHERE id = ?", listed).rowcount)
 
-    def count(self) -> int:
-        """A clip counts once."""
-        return sum(count for (count,) in self._select("SELECT count(*) FROM pictures WHERE clip IS NULL"))
+    def count(self, after: int = -1) -> int:
+        """A clip counts once. `after` is a Unix time."""
+        later = "time > strftime('%Y-%m-%dT%H:%M:%SZ', ?, 'unixepoch')"
+        rows = self._select(f"SELECT count(*) FROM pictures WHERE clip IS NULL AND {later}", after)
+        return sum(count for (count,) in rows)
+
+    def newest(self) -> int:
+        """The Unix time of the latest entry, or 0."""
+        rows = self._select("SELECT strftime('%s', max(time)) FROM pictures WHERE clip IS NULL")
+        return sum(int(time or 0) for (time,) in rows)
 
     def page(self, offset: int = 0, limit: int = 50) -> list[Recorded]:
         """Newest first."""

@@ -115,6 +115,16 @@ def test_messages_in_a_ledger_that_was_lost_and_begun_again_are_not_in_a_backup(
     assert unsaved(key) == Unsaved(False, 1, 0)
 
 
+def test_pictures_in_a_record_that_was_lost_and_begun_again_are_not_in_a_backup(home):
+    key = home.load("default")
+    key.record.merge([entry(1), entry(2)])
+    note_saved(key, secret=True, history=True)
+    assert unsaved(key).pictures == 0
+    (key.folder / "record.sqlite").unlink()
+    key.record.add(entry(3, time="2027-01-02T08:30:01Z"))
+    assert unsaved(key).pictures == 1
+
+
 def test_a_cut_backup_gives_the_key_and_counts_what_is_lost(home, away):
     result = import_key(away, export_key(home, "default")[:-5])
     assert (result.messages, result.lost) == (1, 1)
