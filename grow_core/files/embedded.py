@@ -2,7 +2,6 @@
 
 import json
 import re
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -12,7 +11,7 @@ from PIL.ExifTags import Base as Tag
 from . import png
 from .blocks import Block
 from .metadata import Metadata
-from .workflows import PRIVATE_WIDGETS, without_messages
+from .workflows import PRIVATE_WIDGETS, parse_graph, without_messages
 
 _IN_EXIF = re.compile(rb"([A-Za-z_]{1,32}):(\{[^\0]*\})(?= *\0)")  # as the host writes them in a WebP
 _AI_LABEL = b"""<?xpacket begin="\xef\xbb\xbf" id="W5M0MpCehiHzreSzNTczkc9d"?>
@@ -38,7 +37,8 @@ def new_metadata(kind: str, graphs: dict[str, Any], ai_label: bool) -> Metadata:
 
 def graphs_in(metadata: Metadata) -> dict[str, Any]:
     texts = [*map(_text_of, metadata.blocks), *_IN_EXIF.findall(metadata.exif)]
-    return {name.decode("latin-1"): graph for name, text in texts if (graph := _parsed(text)) is not None}
+    graphs = {name.decode("latin-1"): parse_graph(text.decode(errors="replace")) for name, text in texts}
+    return {name: graph for name, graph in graphs.items() if graph is not None}
 
 
 def without_earlier_messages(metadata: Metadata) -> tuple[Metadata, bool]:
@@ -71,9 +71,3 @@ def _block(name: str, graph: Any) -> Block:
 
 def _text_of(block: Block) -> tuple[bytes, bytes]:
     return png.text_of(block.tag, block.data) if block.tag in png.TEXT and block.data else (b"", b"")
-
-
-def _parsed(text: bytes) -> Any:
-    with suppress(ValueError, RecursionError):
-        return json.loads(text.decode(errors="replace")) if text.lstrip().startswith(b"{") else None
-    return None

@@ -13,7 +13,7 @@ from torch import Tensor
 from ..errors import GrowError
 from .video import Video, levels_of, open_container, y_plane
 from .video_encoder import Encoder
-from .workflows import without_messages
+from .workflows import parse_graph, without_messages
 
 Change = Callable[[Tensor, float], Tensor]  # from a frame's upright (H, W) luma and its time, levels to add
 
@@ -136,15 +136,13 @@ def _kept(tags: dict[str, str]) -> dict[str, str]:
 
 def _graphs_in(tags: dict[str, str]) -> dict[str, Any]:
     """Some packs wrap both graphs, as text, in one tag."""
-    graphs = {name: _parsed(text) for name, text in tags.items()}
+    graphs = {name: parse_graph(text) for name, text in tags.items()}
     return {
-        name: {part: _parsed(each) or each for part, each in graph.items()}
+        name: {part: _unwrapped(each) for part, each in graph.items()}
         for name, graph in graphs.items()
         if graph
     }
 
 
-def _parsed(text: Any) -> dict[str, Any] | None:
-    with suppress(ValueError, RecursionError):
-        return json.loads(text) if isinstance(text, str) and text.startswith("{") else None
-    return None
+def _unwrapped(value: Any) -> Any:
+    return (parse_graph(value) or value) if isinstance(value, str) else value

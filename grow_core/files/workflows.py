@@ -3,9 +3,12 @@
 A "prompt" is the graph as it was queued, and a "workflow" the graph as the editor shows it.
 """
 
+import json
 import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
+
+from ..errors import GrowError
 
 Node = dict[str, Any]
 
@@ -19,7 +22,28 @@ PRIVATE_WIDGETS = {
 _SHOWN = ("widgets_values", "widgets_values_named", "title", "label")
 _NOT_TEXT = {"image", "images", "samples", "model", "clip", "key"}  # inputs of nodes that do more than text
 _SHORTEST = 3  # characters. A shorter name inside other text is there by chance
+_DEEPEST = 100  # levels of JSON. The editor writes about ten
 _SEEDS, _TEXTS = ("seed", "noise_seed"), ("text", "prompt", "t5xxl", "text_g", "value", "string")
+
+
+def parse_graph(text: str) -> dict[str, Any] | None:
+    """None for any other text."""
+    too_deep = GrowError(
+        "The workflow in this file is nested too deeply to be cleared of messages. "
+        "Save the file without its workflow, and mark that."
+    )
+    try:
+        graph = json.loads(text) if text.lstrip().startswith("{") else None
+    except ValueError:
+        return None
+    except RecursionError:
+        raise too_deep from None
+    level = [graph]
+    for _ in range(_DEEPEST):
+        level = [child for value in level for child in _children(value)]
+    if level:
+        raise too_deep
+    return graph
 
 
 def without_messages(graphs: dict[str, Any], messages: Iterable[str] = ()) -> dict[str, Any]:
@@ -81,8 +105,12 @@ def _dicts(value: Any) -> Iterator[Node]:
     """At any depth, so that subgraphs and groups count."""
     if isinstance(value, dict):
         yield value
-    for each in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+    for each in _children(value):
         yield from _dicts(each)
+
+
+def _children(value: Any) -> Iterable[Any]:
+    return value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
 
 
 def _private(node: Node) -> Iterator[Any]:

@@ -3,7 +3,7 @@ import json
 import pytest
 from PIL import Image, PngImagePlugin
 
-from grow_core import Key, make_mark, open_picture, save_marked
+from grow_core import GrowError, Key, make_mark, open_picture, save_marked
 from grow_core.files.embedded import graphs_in, new_metadata
 from grow_core.files.recipients import recipients_in
 from grow_core.files.workflows import prompt_and_seed, without_messages
@@ -73,6 +73,17 @@ def test_a_marked_file_holds_no_earlier_client(tmp_path, source, target):
     assert b"Acme" not in saved.data and b"Copyright Ada" in saved.data and "workflow" in saved.notes[-1]
     (entry,) = mark.key.record.page()
     assert (entry.name, entry.prompt, entry.seed) == (f"out.{target}", "a fox", 42)
+
+
+@pytest.mark.parametrize("depth", [600, 100_000])
+def test_a_workflow_too_deep_to_clean_is_refused(tmp_path, depth):
+    info = PngImagePlugin.PngInfo()
+    info.add_text("prompt", '{"1": ' * depth + json.dumps(PROMPT) + "}" * depth)
+    photo().save(tmp_path / "in.png", pnginfo=info)
+    mark = make_mark(Key("test", bytes(32)), "Initech")
+    with pytest.raises(GrowError, match="nested too deeply"):
+        save_marked(open_picture(tmp_path / "in.png"), mark, tmp_path / "out.png")
+    assert not (tmp_path / "out.png").exists()
 
 
 def test_each_recipient_has_a_safe_label_of_their_own():
