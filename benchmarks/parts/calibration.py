@@ -147,14 +147,6 @@ def tallies(found: dict[str, list[float]]) -> Row:
 
 
 def report(rows: list[Row]) -> list[str]:
-    totals: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(1 + len(ALPHAS), int))
-    for row in rows:
-        for name, tally in row["tallies"].items():
-            totals[name] += tally
-    lines = [
-        [name, f"{trials:,}", *(_share(count, trials, x) for count, x in zip(counts, ALPHAS, strict=True))]
-        for name, (trials, *counts) in totals.items()
-    ]
     return [
         "**Scenes** are whole reads of every scene of the suite, grids and pages of text among them, with a "
         f"ledger of {LEDGER:,}. Unmarked ones have a new key for each {len(SCENES)}. A decoy key has the "
@@ -165,8 +157,20 @@ def report(rows: list[Row]) -> list[str]:
         "searches all words. The bound on one fixed word is the sharpest test.",
         f"**Small pictures** are whole reads at 384², and of patterns of {SIDE}², with a ledger of 10. "
         "A miss is a count that chance gives under once in 1,000 runs, or a false match in a whole read.",
-        table(["", "Trials", *(f"Share with p ≤ {alpha:g}" for alpha in ALPHAS)], lines),
+        tally_table(rows),
     ]
+
+
+def tally_table(rows: list[Row]) -> str:
+    totals: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(1 + len(ALPHAS), int))
+    for row in rows:
+        for name, tally in row["tallies"].items():
+            totals[name] += tally
+    lines = [
+        [name, f"{trials:,}", *(_share(count, trials, x) for count, x in zip(counts, ALPHAS, strict=True))]
+        for name, (trials, *counts) in totals.items()
+    ]
+    return table(["", "Trials", *(f"Share with p ≤ {alpha:g}" for alpha in ALPHAS)], lines)
 
 
 def _share(count: int, trials: int, alpha: float) -> str:

@@ -241,4 +241,4 @@ def _steady(rows: list[Row]) -> list[str]:
 
 
 def _calibration(rows: list[Row]) -> list[str]:
-    return ["Whole reads of five seconds, without the key.", calibration.report(rows)[-1]]
+    return ["Whole reads of five seconds, without the key.", calibration.tally_table(rows)]

@@ -8,7 +8,6 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
-import torch
 from tqdm import tqdm
 
 from ..embed.clip import check_clip
@@ -29,9 +28,7 @@ from ..store.leaks import refuse_secret, secrets_in
 from ..vae import DiffusersVae
 from .console import ERROR, OK, complain, counted, note, quoted, say
 from .key import news_of
-from .parallel import in_order
-
-_MAX_JOBS = 8  # each holds a picture several times over
+from .parallel import in_order, usual_jobs
 
 
 def run(arguments: Namespace) -> int:
@@ -117,7 +114,7 @@ def _mark_many(tasks: list[Task | Failure], skipped: int, store: KeyStore, argum
     key = _key(store, arguments.key)
     mark_for: Callable[[str], Mark] = partial(make_mark, key)
     work = partial(perform, mark_for=mark_for, strength=arguments.strength, vae=vae, force=arguments.force)
-    jobs = arguments.jobs or (1 if vae else min(torch.get_num_threads(), _MAX_JOBS))
+    jobs = arguments.jobs or usual_jobs(vae is not None)
     outcomes: list[Done | Failure] = []
     with (
         closing(in_order(work, tasks, jobs)) as results,

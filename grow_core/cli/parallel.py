@@ -12,6 +12,12 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _AHEAD = 4  # results a thread may run ahead of a slow picture
+_MAX_JOBS = 8  # each holds a picture several times over
+
+
+def usual_jobs(with_vae: bool) -> int:
+    """One VAE fills the cores, and each picture in it takes gigabytes."""
+    return 1 if with_vae else min(torch.get_num_threads(), _MAX_JOBS)
 
 
 def in_order(

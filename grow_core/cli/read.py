@@ -26,10 +26,8 @@ from ..store.keyring import load_all
 from ..store.keystore import KeyStore
 from ..vae import DiffusersVae
 from .console import note
-from .parallel import in_order
+from .parallel import in_order, usual_jobs
 from .results import Checked, Results
-
-_MAX_JOBS = 8  # each holds a decoded picture
 
 
 def run(arguments: Namespace) -> int:
@@ -42,8 +40,7 @@ def run(arguments: Namespace) -> int:
         vae=None if arguments.vae is None else DiffusersVae(arguments.vae),
     )
     check = partial(_check, read, partial(read_clip, key=keys, blind=arguments.blind))
-    # One VAE fills the cores, and each picture in it takes gigabytes.
-    jobs = arguments.jobs or (1 if arguments.vae else min(torch.get_num_threads(), _MAX_JOBS))
+    jobs = arguments.jobs or usual_jobs(arguments.vae is not None)
     inputs, results = Inputs(arguments.paths), Results(arguments.json)
     with warnings.catch_warnings(), closing(in_order(check, inputs, jobs)) as outcomes:
         warnings.filterwarnings("ignore", module="PIL")  # about metadata, which reading does not need
