@@ -1,8 +1,11 @@
 """An ablation of the writer's constants: Mark Image with each one put out of action."""
 
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from unittest import mock
+
+from grow_core.embed.shaping import IN_PIXELS
 
 from ..jobs import Job, Plan, Row, where
 from ..marking import finished, mark_for
@@ -14,11 +17,12 @@ EDITS = ("unedited", "JPEG 25", "crop 50%", "noise 0.1", "blur 4")
 NEUTRAL = {
     "allocation.OVERDRAFT": 1,
     "shaping.CREST": 1000,
-    "shaping.HIDING": 0,
+    "picture.IN_PIXELS": partial(IN_PIXELS, hiding=0),
     "shaping.LOW_PASS": 0,
     "writer.SCATTER": 1000,
     "writer.WEAR": 0,
 }
+_TITLES = {"": "As shipped", "picture.IN_PIXELS": "`hiding` = 0"}
 PICTURES = {"sd15": 12, "sdxl": 4}
 
 
@@ -42,7 +46,7 @@ def report(rows: list[Row]) -> list[str]:
     lines = [
         [
             f"{SETTINGS[size].side}²",
-            f"`{constant}` = {NEUTRAL[constant]}" if constant else "As shipped",
+            _TITLES.get(constant) or f"`{constant}` = {NEUTRAL[constant]}",
             f"{len(accepted(group))} of {len(group)}",
             figure(average(group, "psnr")),
             figure(average(group, "ssimulacra2")),

@@ -46,9 +46,10 @@ class Allowance:
         """Of the 257 signed carriers, for a payload of unit RMS and its pilot."""
         return [CODED_BITS**-0.5] * CODED_BITS + [self.pilot / _PILOT_RESPONSE]
 
-    def target(self, attainable: Tensor) -> Tensor:
-        """The z-score to aim at, given what the budget attains."""
-        return attainable.maximum((OVERDRAFT * attainable).clamp(max=LEAST * self._grown(GROWTH)))
+    def target(self, attainable: Tensor, thrift: float = 1.0) -> Tensor:
+        """The z-score to aim at, given what the budget attains. An easy picture takes `thrift` of that."""
+        least = (OVERDRAFT * attainable).clamp(max=LEAST * self._grown(GROWTH))
+        return least.maximum(thrift * attainable)
 
     def _grown(self, exponent: float) -> float:
         return float(min(max(1, self.cells / TILE**2), _MOST_TILES) ** exponent)

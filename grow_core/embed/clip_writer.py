@@ -19,7 +19,7 @@ from .allocation import allocate
 from .layout import Layout
 from .mark import Mark, signs_of
 from .masking import FLAT, just_noticeable
-from .writer import View, descend, observe
+from .writer import View, descend, measure, observe
 
 _INTERVAL = 0.3  # seconds between the frames that are descended on
 _HELD, _MOVED = 0.07, 20.0  # seconds for which a change is used again, unless frames differ by these levels
@@ -36,7 +36,7 @@ class ClipWriter:
         self.layout, self._mark, self._strength = Layout((len(typical), typical.shape[1])), mark, strength
         self._shift: Tensor | None = None
         view = self._view(typical)
-        self._shift = descend(view, mark, strength).shift
+        self._shift = measure(view, mark).projection.shift
         self._plain = self._pattern = self._goal = _plain(view, mark, self._shift)
         self._changes = self._amplitudes = torch.zeros_like(self._plain)
         self._glimpse = self._change = typical.new_zeros(())
@@ -72,10 +72,10 @@ class ClipWriter:
         return (least / (amplitude.mean() + 1e-9)).clamp(1, _MOST_LIFT)
 
     def _aim(self, view: View, amplitude: Tensor, weight: float) -> None:
-        change = descend(view, self._mark, self._strength).change
+        change = descend(view, self._mark, self._strength)
         for _ in range(_STEPS - 1):
             marked = replace(view, luma=(view.luma + resample(change, self.layout.fine)).clamp(0, 255))
-            change = change + descend(marked, self._mark, self._strength).change
+            change = change + descend(marked, self._mark, self._strength)
         self._changes = self._changes.lerp(change, weight)
         self._amplitudes = self._amplitudes.lerp(amplitude, weight)
         self._goal = (self._changes + _PRIOR * self._plain) / (self._amplitudes + _PRIOR)

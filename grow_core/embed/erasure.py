@@ -22,7 +22,7 @@ from ..signal.whitening import inverse_variance, luma, score, slopes, soften
 from .copies import WHOLE, Crop, views_of
 from .mark import Mark, signs_of
 from .masking import just_noticeable
-from .shaping import Shaper, smoothed
+from .shaping import IN_PIXELS, smoothed
 from .writer import View
 
 _PASSES = 3  # of search and erasure: a strong mark can hide a weak one until it is gone
@@ -139,7 +139,7 @@ def _fit_windows(picture: Tensor, patterns: Tensor, probes: Tensor, windows: tup
 
 
 def _shaped(picture: Tensor, patterns: Tensor) -> Tensor:
-    return Shaper(View(picture[None], just_noticeable(picture[None]), 0)).gradient(patterns)
+    return IN_PIXELS(View(picture[None], just_noticeable(picture[None]), 0), 1.0).gradient(patterns)
 
 
 def _envelope(plane: Tensor, size: tuple[int, int]) -> Tensor:

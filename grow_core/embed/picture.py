@@ -14,10 +14,10 @@ from .erasure import erase
 from .inspection import unreadable
 from .mark import Mark, check_strength, too_small
 from .pixel_writer import PixelWriter
+from .shaping import IN_PIXELS
 from .verification import DEPENDABLE, Verification, alone_in_crops, survival
 
-# Whether pure white and black may change, and the gain of the target: JPEG can take more than is foreseen.
-_ATTEMPTS = ((False, 1.0), (True, 1.0), (True, 1.5), (True, 2.2))
+_GAINS = (1.0, 1.5, 2.2)  # of the target, tried in turn: JPEG can take more than is foreseen
 _COMFORTABLE = 13.0  # the z-score under which a subject is spared by marking its pure ground too
 _STRENGTHS = (1.0, 1.5, 2.0, 3.0)  # that a refusal tries, to say which would do
 
@@ -77,10 +77,13 @@ def check_markable(pixels: Tensor, strength: float) -> None:
 
 def _write(canvas: Canvas, mark: Mark, strength: float, device: torch.device) -> tuple[Verification, float]:
     """Pure white and black take the mark only if the rest of the picture cannot hold it."""
-    for on_pure, gain in _ATTEMPTS if strength >= 1 else _ATTEMPTS[:2]:
-        writer = PixelWriter(canvas.erased(), device, canvas.alpha, on_pure=on_pure)
-        if writer.blank and canvas.alpha is None:  # as a failed render is
-            raise TooPlainError("This picture is blank, all white or all black, so it was not marked.")
+    writer = PixelWriter(canvas.erased(), device, canvas.alpha)
+    if writer.blank and canvas.alpha is None:  # as a failed render is
+        raise TooPlainError("This picture is blank, all white or all black, so it was not marked.")
+    if written := _attempt(canvas, writer, mark, strength, least=_COMFORTABLE * min(1, strength)):
+        return written
+    writer = PixelWriter(canvas.erased(), device, canvas.alpha, on_pure=True)
+    for gain in _GAINS if strength >= 1 else _GAINS[:1]:
         if written := _attempt(canvas, writer, mark, strength, gain):
             return written
     stronger = (each for each in _STRENGTHS if each > strength and _attempt(canvas, writer, mark, each, gain))
@@ -88,10 +91,14 @@ def _write(canvas: Canvas, mark: Mark, strength: float, device: torch.device) ->
 
 
 def _attempt(
-    canvas: Canvas, writer: PixelWriter, mark: Mark, strength: float, gain: float
+    canvas: Canvas,
+    writer: PixelWriter,
+    mark: Mark,
+    strength: float,
+    gain: float = 1.0,
+    least: float = DEPENDABLE,
 ) -> tuple[Verification, float] | None:
-    solution = writer.solve(mark, strength, gain)
-    least = DEPENDABLE if writer.on_pure else _COMFORTABLE * min(1, strength)
+    solution = writer.solve(mark, strength, IN_PIXELS, gain)
     if solution.z_score < least:  # not worth a read, which is slowest when it finds nothing
         return None
     psnr = canvas.paint(solution.change[0], writer.layout.cell // 2)

@@ -9,16 +9,15 @@ from torch import Tensor
 from ..signal.frame import Frame, frame_of
 from ..signal.resample import resample
 from ..signal.whitening import luma
-from .allocation import Allowance
 from .copies import FAINTEST
 from .layout import Layout
 from .mark import Mark
 from .masking import evenness, just_noticeable, on_fills
-from .shaping import Shaper
+from .shaping import Plain, Shaper, Shaping
+from .verification import READABLE
 from .writer import Measurement, View, descent, measure
 
 _STEPS = 3
-_MARKED = 7.0  # a z-score that chance does not give
 _CLIPS = 2.0  # levels from either end of the range, within which a change begins to clip
 
 
@@ -28,14 +27,14 @@ class Aim:
 
     mark: Mark
     strength: float
-    shaper: Shaper
+    shaper: Shaper | Plain
     target: Tensor  # (1, 1): the payload's z-score
     curvature: Tensor  # (1, 1): the z-score that a shaped pattern of unit RMS adds
 
 
 @dataclass(frozen=True)
 class Solution:
-    change: Tensor  # (1, 2h, 2w): levels of luma, at two samples a cell
+    change: Tensor  # levels of luma: (1, 2h, 2w), or (1, h, w) if it is plain
     aim: Aim
     before: Measurement
     after: Measurement
@@ -61,7 +60,7 @@ class PixelWriter:
         region: Tensor | None = None,
         on_pure: bool = False,
     ) -> None:
-        self.layout, self.device, self.on_pure = Layout((pixels.shape[1], pixels.shape[2])), device, on_pure
+        self.layout, self.device = Layout((pixels.shape[1], pixels.shape[2])), device
         frame = frame_of(pixels, device)
         self._step = self.layout.cell / 2 * frame.rgb.shape[1] / frame.height
         self._alpha = frame.luma.new_ones(()) if alpha is None else self._covering(alpha, self.layout.fine)
@@ -85,14 +84,14 @@ class PixelWriter:
         """Whether all that shows is pure white or black."""
         return bool(((self.view.luma - 127.5).abs().amin() > 127) & (self.view.luma.std() < 0.5))
 
-    def solve(self, mark: Mark, strength: float, gain: float = 1.0) -> Solution:
+    def solve(self, mark: Mark, strength: float, shaping: Shaping, gain: float = 1.0) -> Solution:
         """Clipping and the ceiling are part of the loop. `gain` raises the target, and not the ceiling."""
         before = measure(self.view, mark)
-        if before.z_score > _MARKED:  # taking a strong mark down would not undo it, and would show more
+        if before.z_score > READABLE:  # taking a strong mark down would not undo it, and would show more
             before = replace(before, view=replace(self.view, whole=False))
         now = before
-        aim = self._aim(before, mark, strength, gain)
-        wanted = change = torch.zeros_like(self.view.luma)
+        aim = self._aim(before, mark, strength, shaping, gain)
+        wanted = change = self.view.luma.new_zeros(())
         for _ in range(_STEPS):
             wanted = wanted + self._descent(now, aim)
             change = aim.shaper.limited(wanted)
@@ -113,20 +112,22 @@ class PixelWriter:
         aim = replace(solution.aim, target=solution.aim.target.minimum(solution.after.z_score))
         return self._descent(self._version(pixels, solution), aim)
 
-    def _aim(self, before: Measurement, mark: Mark, strength: float, gain: float) -> Aim:
+    def _aim(self, before: Measurement, mark: Mark, strength: float, shaping: Shaping, gain: float) -> Aim:
         """Tries the whole mark at the size that the budget allows."""
-        allowance, shaper = self.view.allowance, Shaper(self.view, strength)
+        allowance, shaper = self.view.allowance, shaping(self.view, strength)
         weights = torch.tensor([allowance.weights], device=self.device)
         trial = self._unclipped(shaper(before.pattern(weights)))
-        size = Allowance(shaper.cells).budget / shaper.perceived(trial).clamp(min=1e-6)
+        size = shaper.affordable(trial)
         after = self._measure(self.view.luma + size * trial, mark, before)
         attainable = (after.z_score - before.z_score).clamp(min=1e-3)
-        return Aim(mark, strength, shaper, gain * strength * allowance.target(attainable), attainable / size)
+        target = gain * strength * allowance.target(attainable, shaper.thrift)
+        return Aim(mark, strength, shaper, target, attainable / size)
 
     def _descent(self, now: Measurement, aim: Aim) -> Tensor:
         return aim.shaper(descent(now, aim.target, aim.strength, aim.curvature))
 
     def _unclipped(self, change: Tensor) -> Tensor:
+        change = resample(change, self.layout.fine, change.shape[1] / self.layout.fine[0])
         return change * torch.where(change > 0, self._rise, self._fall)
 
     def _version(self, pixels: Tensor, solution: Solution) -> Measurement:

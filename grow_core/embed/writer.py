@@ -43,14 +43,6 @@ class View:
 
 
 @dataclass(frozen=True)
-class Step:
-    change: Tensor  # (B, h, w) in levels of luma
-    projections: Tensor  # (B, 257): before the change, signed so that the mark makes each positive
-    z_score: Tensor  # (B, 1): the payload's, before the change
-    shift: Tensor  # (B, 1): where the pattern lies on the tile
-
-
-@dataclass(frozen=True)
 class Measurement:
     """What a batch holds of a mark."""
 
@@ -71,12 +63,11 @@ class Measurement:
         return self.projection.adjoint(weights * self.signs)
 
 
-def descend(view: View, mark: Mark, strength: float, share: Tensor | float = 1.0) -> Step:
-    """−η · mask ⊙ ∇L. It adds only until the picture holds `share` of the mark."""
+def descend(view: View, mark: Mark, strength: float, share: Tensor | float = 1.0) -> Tensor:
+    """−η · mask ⊙ ∇L, in (B, h, w) levels of luma, until the picture holds `share` of the mark."""
     now = measure(view, mark)
     mask, attainable = allocate(view.jnd, now.response, strength)
-    change = mask * descent(now, strength * view.allowance.target(attainable), strength, attainable, share)
-    return Step(change, now.projections, now.z_score, now.projection.shift)
+    return mask * descent(now, strength * view.allowance.target(attainable), strength, attainable, share)
 
 
 def measure(view: View, mark: Mark) -> Measurement:

@@ -6,7 +6,7 @@ import torch
 from grow_core.signal.measures import psnr
 from grow_core.signal.pixels import to_image
 from grow_core.stress.edits import jpeg
-from harness.pictures import as_image
+from harness.pictures import as_image, rocket
 from harness.stand_in import taef2
 from tests.nodes.studio import MESSAGE, Studio, read, said
 
@@ -51,6 +51,31 @@ def test_sd_and_sdxl_mark_without_their_vae_and_call_the_margin_an_estimate(host
     match = best_match(studio, posted(studio.saved(studio.guided(vae=None))))
     assert (match["message"], match["work"] is not None) == (MESSAGE, True)
     assert "estimate" in said(studio.status, "ok")
+
+
+@needs_taef2
+@pytest.mark.parametrize(("grain", "most"), [(0, 4), (0.02, 4), (0.04, 5)])
+def test_the_finish_is_faint_and_takes_four_passes_unless_it_falls_short(
+    host, keys, monkeypatch, grain, most
+):
+    noise = torch.randn(1, 128, 128, 1, generator=torch.Generator().manual_seed(0))
+    image = as_image(rocket(512, 512)) + grain * noise.repeat_interleave(4, 1).repeat_interleave(4, 2)
+    studio = Studio(host, "taef2", image=image.clamp(0, 1))
+    patched, passes = studio.patched(), count_passes(studio.vae, monkeypatch)
+    latent = studio.stock(model=patched)
+    assert sum(passes) <= most
+    marked = studio.saved(latent)
+    assert psnr(studio.saved(studio.stock()), marked) > 42
+    assert read(host, posted(marked), studio.key) == [MESSAGE]
+
+
+@needs_taef2
+def test_mark_image_replaces_a_sampled_mark(host, keys):
+    studio = Studio(host, "taef2", (384, 384))
+    key = host.call("GROWKey", message="@another")
+    image = host.execute("GROWMarkImage", image=studio.saved(studio.guided()), key=key).args[0]
+    reading = host.execute("GROWExtract", image=posted(image), key=key).ui["grow_readings"][0]
+    assert reading["messages"] == ["@another"]
 
 
 @needs_taef2

@@ -9,7 +9,7 @@ from ...format.constants import CODED_BITS
 from ...signal.resample import resample
 from ..mark import Mark
 from ..verification import DEPENDABLE, FAINT, READABLE
-from ..writer import descend
+from ..writer import descend, measure
 from .adapter import Adapter
 from .canvas import LatentCanvas
 from .finish import NOT_FINITE, Outcome
@@ -36,13 +36,13 @@ class EstimateFinisher:
         marked = latent.float()
         for _ in range(_TOP_UPS):
             canvas = LatentCanvas(self.networks.fine, marked, guide.painted)
-            marked = marked + canvas.change(descend(canvas.view(), guide.mark, guide.strength).change)
+            marked = marked + canvas.change(descend(canvas.view(), guide.mark, guide.strength))
         return marked.to(latent.dtype), self.check(marked, guide.mark)
 
     @torch.no_grad()
     def check(self, latent: Tensor, mark: Mark) -> list[Outcome]:
         canvas = LatentCanvas(self.networks.fine, latent)
-        bits = descend(canvas.view(), mark, 1.0).projections[:, :CODED_BITS]
+        bits = measure(canvas.view(), mark).projections[:, :CODED_BITS]
         z_scores = (bits.sum(1) / bits.norm(dim=1)).nan_to_num(0, 0, 0).clamp(min=0).tolist()
         greys = resample(canvas.preview.luma, canvas.layout.pixels, lobes=2)
         return [_estimate(*parts) for parts in zip(greys, z_scores, strict=True)]

@@ -65,15 +65,15 @@ class VaeFinisher:
 
     @torch.no_grad()
     def finish(self, latent: Tensor, guide: Guide) -> tuple[Tensor, list[Outcome]]:
-        if self.profile.finish.route.passes:  # the encoder writes what the adapter did with far less error
+        if self.profile.route.passes:  # the encoder writes what the adapter did with far less error
             latent = guide.retracted(latent)
         pictures = self.vae.decode(latent)
         areas = [None] * len(latent) if guide.painted is None else guide.painted
         searches = [
-            LineSearch(self.vae, self.profile.finish, *parts, guide)
+            LineSearch(self.vae, self.profile, *parts, guide)
             for parts in zip(latent.split(1), pictures, areas, strict=True)
         ]
-        passes = 1 + self.profile.finish.route.passes
+        passes = 1 + self.profile.route.passes
         while any(search.goes_on(passes) for search in searches):
             tried = torch.cat([search.next() for search in searches])
             for search, *point in zip(searches, tried.split(1), self.vae.decode(tried), strict=True):

@@ -65,7 +65,7 @@ class Guide:
         step = (self._starts >= sigma.max()).sum(0, keepdim=True)
         share, limit = self._plan.index_select(1, step)
         canvas = LatentCanvas(self.adapter, x0, self.painted)
-        change = canvas.change(descend(canvas.view(), self.mark, self.strength, share).change)
+        change = canvas.change(descend(canvas.view(), self.mark, self.strength, share))
         size = torch.linalg.vector_norm(change, dim=tuple(range(1, x0.ndim)), keepdim=True)
         change = change * (limit * math.sqrt(x0.shape[1:].numel()) / size.clamp(min=1e-12)).clamp(max=1)
         self._added = change if self._added is None else self._added + change

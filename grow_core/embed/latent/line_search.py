@@ -9,7 +9,7 @@ from ..pixel_writer import PixelWriter
 from .canvas import confined
 from .distortion import distortion
 from .guidance import Guide
-from .profile import Trial
+from .profile import Profile
 
 PASSES = 4  # of the VAE for a picture, unless it is still short of its target
 _MOST_PASSES = 6
@@ -32,13 +32,13 @@ class LineSearch:
     def __init__(
         self,
         vae: Autoencoder,
-        trial: Trial,
+        profile: Profile,
         latent: Tensor,
         picture: Tensor,
         painted: Tensor | None,
         guide: Guide,
     ) -> None:
-        self.vae, self.trial, self.mark, self.strength = vae, trial, guide.mark, guide.strength
+        self.vae, self.route, self.mark, self.strength = vae, profile.route, guide.mark, guide.strength
         self.painted = None if painted is None else painted[None]
         self.start = self.last = self.best = Point(latent, picture)
         self.change: Tensor | None = None
@@ -46,7 +46,8 @@ class LineSearch:
         if picture.isfinite().all():
             alpha = picture[3] if len(picture) > 3 and picture[3].min() < 0.5 else None
             self.writer = PixelWriter(picture[:3], picture.device, alpha, painted)
-            self.solution = self.writer.solve(self.mark, self.strength)
+            self.solution = self.writer.solve(self.mark, self.strength, self.route.shaping)
+            self.gain = profile.gain(self.writer.view)
             if (self.solution.after.projections - self.solution.before.projections).norm() > _NOTHING:
                 self.change = self._routed(self.solution.change)
 
@@ -83,12 +84,12 @@ class LineSearch:
 
     def _remainder(self) -> Tensor | float:
         """What scaling cannot mend, such as uneven bits, if the route costs no pass."""
-        if self.trial.route.passes or self.last.plainness > self.last.progress:
+        if self.route.passes or self.last.plainness > self.last.progress:
             return 0.0
         scaled = self.start.picture[:3].lerp(self.last.picture[:3], self._factor())
         return self._routed(self.writer.step_from(scaled, self.solution))
 
     def _routed(self, change: Tensor) -> Tensor:
-        trial, latent = self.trial, self.start.latent
-        moved = trial.route(self.vae, latent, self.start.picture, change) / trial.gain
+        latent = self.start.latent
+        moved = self.route(self.vae, latent, self.start.picture, change) / self.gain
         return confined(moved.flatten(1, -3), self.painted).view_as(latent)

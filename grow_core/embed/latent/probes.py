@@ -9,7 +9,7 @@ from ...signal.resample import blur, resample
 _LEAVES = 60
 
 
-def dead_leaves(side: int, seed: int) -> Tensor:
+def dead_leaves(side: int, seed: int, contrast: float = 1.0, grain: float = 0.0) -> Tensor:
     """(3, side, side) in 0..1: shaded, textured discs that hide each other, as things in a picture do."""
     generator = torch.Generator().manual_seed(seed)
 
@@ -24,7 +24,8 @@ def dead_leaves(side: int, seed: int) -> Tensor:
         inside = torch.hypot(along - x, along[:, None] - y) < 0.7 / (1 + index) ** 0.75
         colour = 0.15 + 0.6 * grey + 0.3 * (torch.tensor(tint)[:, None, None] - 0.35)
         picture = (colour + 0.03 * rough**3 * textures[index % 3]).where(inside, picture)
-    return (blur(picture, 1.3) + 0.04 * noise(1, 96) + 0.015 * noise(3, 128)).clamp(0.02, 0.98)
+    picture = 0.5 + contrast * (blur(picture, 1.3) - 0.5)
+    return (picture + 0.04 * noise(1, 96) + 0.015 * noise(3, 128) + grain * noise(1, 3)).clamp(0.02, 0.98)
 
 
 def band_noise(shape: tuple[int, int, int], generator: torch.Generator | None = None) -> Tensor:

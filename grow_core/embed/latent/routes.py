@@ -9,6 +9,7 @@ from torch import Tensor
 from ...signal.resample import resample
 from ...vae import Autoencoder
 from ..layout import Layout
+from ..shaping import FOR_ENCODER, Plain, Shaping
 from .adapter import Adapter
 from .canvas import LatentCanvas
 
@@ -21,6 +22,10 @@ class Route(Protocol):
     def passes(self) -> int:
         """Of the VAE."""
 
+    @property
+    def shaping(self) -> Shaping:
+        """Of the change that it carries best."""
+
     def __call__(self, vae: Autoencoder, latent: Tensor, pixels: Tensor, change: Tensor) -> Tensor:
         """For one latent, its decoded (3 or 4, H, W) picture, and a (1, h, w) change of luma."""
 
@@ -29,6 +34,7 @@ class Route(Protocol):
 class ThroughAdapter:
     adapter: Adapter
     passes = 0
+    shaping = Plain
 
     def __call__(self, vae: Autoencoder, latent: Tensor, pixels: Tensor, change: Tensor) -> Tensor:
         return LatentCanvas(self.adapter, latent).change(change)
@@ -38,6 +44,7 @@ class ThroughEncoder:
     """encode(y + c) − encode(y), in which the encoder's own error cancels."""
 
     passes = 2
+    shaping = staticmethod(FOR_ENCODER)
 
     def __call__(self, vae: Autoencoder, latent: Tensor, pixels: Tensor, change: Tensor) -> Tensor:
         size = change.square().mean().sqrt() / REACH + 1e-6
