@@ -139,7 +139,7 @@ def test_a_file_is_replaced_only_by_force():
 )
 def test_the_copy_stays_near_the_originals_size(name, options, most):
     KeyStore("keys").add("default", bytes(32))
-    (photo().quantize(256) if name == "a.png" else photo()).save(name, **options)
+    (photo().quantize(256, Image.Quantize.MEDIANCUT) if name == "a.png" else photo()).save(name, **options)
     assert mark(name, f"out {name}").code == 0
     assert 0.85 < os.path.getsize(f"out {name}") / os.path.getsize(name) < most
     with Image.open(name) as before, Image.open(f"out {name}") as after:
