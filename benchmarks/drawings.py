@@ -71,7 +71,9 @@ def screentone(side: int, rng: Random) -> Image.Image:
 
 
 def pixel_art(side: int, rng: Random) -> Image.Image:
-    small = _photo(side // rng.choice((6, 8, 12)), rng).quantize(16, dither=Image.Dither.NONE)
+    small = _photo(side // rng.choice((6, 8, 12)), rng).quantize(
+        16, Image.Quantize.MEDIANCUT, dither=Image.Dither.NONE
+    )
     return small.convert("RGB").resize((side, side), Image.Resampling.NEAREST)
 
 

@@ -162,7 +162,7 @@ def _indexed(marked: Image.Image, original: Tensor) -> Image.Image:
     image = colours and to_palette(marked, np.array([colour for _, colour in colours], np.uint8))
     hidden = np.asarray(marked)[..., 3] == 0
     clear = int(np.asarray(image).flat[hidden.argmax()]) if image else _CLEAR
-    image = image or marked.convert("RGB").quantize(_CLEAR)
+    image = image or marked.convert("RGB").quantize(_CLEAR, Image.Quantize.MEDIANCUT)
     image.putpalette(bytes(image.getpalette() or ()).ljust(768, b"\0"))
     image.info = {}
     if hidden.any():
