@@ -70,6 +70,14 @@ def test_the_finish_is_faint_and_takes_four_passes_unless_it_falls_short(
 
 
 @needs_taef2
+def test_a_strong_mark_stays_faint_on_a_sky(host, keys):
+    studio = Studio(host, "taef2", (512, 512))
+    stock, strong = (studio.saved(each) for each in (studio.stock(), studio.guided(strength=1.7)))
+    assert psnr(stock[:, :128], strong[:, :128]) > 41
+    assert studio.status[-1]["margin"] > 2
+
+
+@needs_taef2
 def test_mark_image_replaces_a_sampled_mark(host, keys):
     studio = Studio(host, "taef2", (384, 384))
     key = host.call("GROWKey", message="@another")

@@ -91,5 +91,5 @@ class LineSearch:
 
     def _routed(self, change: Tensor) -> Tensor:
         latent = self.start.latent
-        moved = self.route(self.vae, latent, self.start.picture, change) / self.gain
+        moved = self.route(self.vae, latent, self.start.picture, change, self.strength) / self.gain
         return confined(moved.flatten(1, -3), self.painted).view_as(latent)

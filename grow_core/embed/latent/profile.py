@@ -11,6 +11,7 @@ from ...vae import Autoencoder
 from ..allocation import OVERDRAFT
 from .adapter import Adapter
 from .canvas import LatentCanvas
+from .guidance import GROWN
 from .linear_adapter import Examples, LinearAdapter, fit_adapter
 from .network_adapter import CHANNELS, Networks
 from .probes import dead_leaves
@@ -30,7 +31,7 @@ _LINEAR_GROWTH = 0.8  # a linear adapter overrates the mask, and so grows more t
 class Profile:
     channels: tuple[int, ...]  # the latent's dimensions between batch and height
     adapter: Adapter  # for growth
-    growth: float  # from 0 to 1: how far that adapter can be trusted
+    growth: float  # scales what is grown, by how far that adapter can be trusted
     route: Route  # for the finish
     gain: GainCurve  # of that route
 
@@ -48,7 +49,8 @@ def profile_vae(vae: Autoencoder, device: torch.device, networks: Networks | Non
         trial = probe.through(ThroughAdapter(networks.fine), vae, latent)
         if trial.cost < _GOOD:
             route = _better(trial, encoder).route
-            return Profile(channels, networks.quick, 1.0, route, _gain_curve(vae, route, pixels))
+            growth = 1 / GROWN if route.passes else 1.0  # all of it, if the finish will retract its errors
+            return Profile(channels, networks.quick, growth, route, _gain_curve(vae, route, pixels))
     adapter = fit_adapter(_examples(vae, pixels))
     linear = probe.through(ThroughAdapter(adapter), vae, latent)
     best = _better(linear, encoder)

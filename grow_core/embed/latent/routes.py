@@ -26,7 +26,9 @@ class Route(Protocol):
     def shaping(self) -> Shaping:
         """Of the change that it carries best."""
 
-    def __call__(self, vae: Autoencoder, latent: Tensor, pixels: Tensor, change: Tensor) -> Tensor:
+    def __call__(
+        self, vae: Autoencoder, latent: Tensor, pixels: Tensor, change: Tensor, strength: float = 1.0
+    ) -> Tensor:
         """For one latent, its decoded (3 or 4, H, W) picture, and a (1, h, w) change of luma."""
 
 
@@ -36,7 +38,9 @@ class ThroughAdapter:
     passes = 0
     shaping = Plain
 
-    def __call__(self, vae: Autoencoder, latent: Tensor, pixels: Tensor, change: Tensor) -> Tensor:
+    def __call__(
+        self, vae: Autoencoder, latent: Tensor, pixels: Tensor, change: Tensor, strength: float = 1.0
+    ) -> Tensor:
         return LatentCanvas(self.adapter, latent).change(change)
 
 
@@ -46,8 +50,11 @@ class ThroughEncoder:
     passes = 2
     shaping = staticmethod(FOR_ENCODER)
 
-    def __call__(self, vae: Autoencoder, latent: Tensor, pixels: Tensor, change: Tensor) -> Tensor:
-        size = change.square().mean().sqrt() / REACH + 1e-6
+    def __call__(
+        self, vae: Autoencoder, latent: Tensor, pixels: Tensor, change: Tensor, strength: float = 1.0
+    ) -> Tensor:
+        # A strong change is shown near its own size too: scaled up from a small one, it mottles a sky.
+        size = change.square().mean().sqrt() / (REACH * max(1, strength) ** 2) + 1e-6
         moved = vae.encode(changed(pixels, change / size)[None]) - vae.encode(pixels[None])
         lengths = moved.square().mean(1, keepdim=True).sqrt() + 1e-12
         return size * moved * (OUTLIER * lengths.square().mean().sqrt() / lengths).clamp(max=1)
