@@ -37,8 +37,8 @@ def new_metadata(kind: str, graphs: dict[str, Any], ai_label: bool) -> Metadata:
 
 def graphs_in(metadata: Metadata) -> dict[str, Any]:
     texts = [*map(_text_of, metadata.blocks), *_IN_EXIF.findall(metadata.exif)]
-    graphs = {name.decode("latin-1"): parse_graph(text.decode(errors="replace")) for name, text in texts}
-    return {name: graph for name, graph in graphs.items() if graph is not None}
+    graphs = ((name, parse_graph(text.decode(errors="replace"))) for name, text in texts)
+    return {name.decode("latin-1"): graph for name, graph in graphs if graph is not None}
 
 
 def without_earlier_messages(metadata: Metadata) -> tuple[Metadata, bool]:
