@@ -55,8 +55,7 @@ def of_file(answer: Callable[[Upload], Reply | bytes], limit: int) -> Handler:
     def upload(request: web.Request, body: bytes) -> Reply | bytes:
         def cancel() -> None:
             if (transport := request.transport) is None or transport.is_closing():
-                logging.info("GROW: a check was cancelled.")
-                raise GrowError("Cancelled.")
+                raise _cancelled()
 
         cancel()
         return answer(Upload(request.query.get("name") or "picture", body, cancel))
@@ -80,9 +79,7 @@ def _handler(
         if request.headers.get("Content-Type", "").partition(";")[0].strip().lower() != kind:
             return _refusal(f"Send this request as {kind}.", 415)
         try:
-            if (request.content_length or 0) > limit:
-                raise web.HTTPRequestEntityTooLarge(limit, request.content_length or 0)
-            body = await request.clone(client_max_size=limit + 1).read()
+            body = await _body(request, limit)
             return await asyncio.get_running_loop().run_in_executor(executor, respond, request, body)
         except web.HTTPRequestEntityTooLarge:
             size = f"{limit // MEGABYTE} MB" if limit >= MEGABYTE else f"{limit >> 10} KB"
@@ -91,6 +88,20 @@ def _handler(
             return _refusal(str(error), 400, **flags_of(error))
 
     return handle
+
+
+async def _body(request: web.Request, limit: int) -> bytes:
+    if (request.content_length or 0) > limit:
+        raise web.HTTPRequestEntityTooLarge(limit, request.content_length or 0)
+    try:
+        return await request.clone(client_max_size=limit + 1).read()
+    except ConnectionError:
+        raise _cancelled() from None
+
+
+def _cancelled() -> GrowError:
+    logging.info("GROW: a request was cancelled.")
+    return GrowError("Cancelled.")
 
 
 def _from_another_site(request: web.Request) -> bool:

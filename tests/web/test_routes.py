@@ -14,6 +14,7 @@ from grow_core.store.backup import export_key
 from harness.graph import Graph
 from tests.web.editor import COFFEE, busy, encoded, marked
 
+CANCELLED = "GROW: a request was cancelled"
 ROUTES = [
     *(
         f"key/{verb}"
@@ -106,12 +107,26 @@ def test_a_picture_is_checked_while_the_queue_is_busy_and_is_not_kept(check, ser
 
 
 def test_a_check_stops_when_its_client_leaves(check, server, store):
-    store.load_for_marking("default")
+    for number in range(20):  # so that no machine is done before the client has gone
+        store.create(f"key-{number}")
     noise = np.random.default_rng(0).integers(64, 192, (2000, 2000), np.uint8)
     since = len(server.log)
     with pytest.raises(requests.Timeout):
         check(encoded(Image.fromarray(noise)), timeout=(60, 0.1))
-    server.wait_for_log("GROW: a check was cancelled", since)
+    server.wait_for_log(CANCELLED, since)
+
+
+def test_an_upload_that_is_cancelled_half_way_is_no_error(check, server):
+    def half():
+        yield bytes(1 << 20)
+        server.get("/queue")  # by its answer, the server has started on the upload
+        raise KeyboardInterrupt
+
+    since = len(server.log)
+    with pytest.raises(KeyboardInterrupt):
+        check(half())
+    server.wait_for_log(CANCELLED, since)
+    assert "Traceback" not in server.log[since:]
 
 
 def test_a_file_that_cannot_be_checked_gets_its_reason(check, store):
