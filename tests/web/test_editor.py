@@ -241,7 +241,8 @@ def test_a_batchs_warnings_make_one_toast_and_stay_on_the_patch(editor):
 @one_renderer
 def test_a_search_for_watermark_finds_the_nodes(editor):
     editor.open_template(CHECK)
-    editor.page.mouse.dblclick(700, 880)
+    # Not by a double click: the front end ignores one whose presses fall in the same tick of its clock.
+    editor.page.evaluate("app.extensionManager.command.execute('Workspace.SearchBox.Toggle')")
     editor.page.locator("input:focus").fill("watermark")
     for name in ("GROW Mark Image", "GROW Extract", "GROW Guided KSampler"):
         expect(editor.page.get_by_role("option").filter(has_text=name).first).to_be_attached()

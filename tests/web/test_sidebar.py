@@ -49,15 +49,14 @@ def test_many_files_are_read_with_every_key_and_hits_come_first(editor):
 @one_renderer
 def test_a_long_check_shows_progress_and_can_be_cancelled(editor):
     editor.own_key()
-    sidebar, file = editor.sidebar("Check"), encoded(COFFEE)
-    editor.drop_on_sidebar({f"{number}.jpg": file for number in range(40)})
-    expect(sidebar.locator(".grow-summary")).to_contain_text(" of 40.")
-    sidebar.get_by_role("button", name="Cancel").click()
-    expect(sidebar.locator(".grow-summary")).to_contain_text("not checked")
-    done = sidebar.locator(".grow-reading").count()
+    sidebar, held = editor.sidebar("Check"), "**/grow/check?name=1.jpg"
+    with editor.page.route(held, lambda _: None):  # never answered, however fast the server is
+        editor.drop_on_sidebar({f"{number}.jpg": SMALL for number in range(40)})
+        expect(sidebar.locator(".grow-summary")).to_contain_text("Checking 2 of 40.")
+        sidebar.get_by_role("button", name="Cancel").click()
+        expect(sidebar.locator(".grow-summary")).to_contain_text("39 not checked")
     editor.drop_on_sidebar({"next.jpg": SMALL})
-    expect(sidebar.locator(".grow-name").last).to_have_text("next.jpg")
-    assert sidebar.locator(".grow-reading").count() == done + 1 < 40
+    expect(sidebar.locator(".grow-verdict + .grow-name")).to_have_text(["0.jpg", "next.jpg"])
 
 
 @one_renderer
