@@ -24,7 +24,7 @@ from grow_core.stress.scenes import SCENES, staged
 
 from ..hosting import DEVICE, from_host, host, to_host
 from ..jobs import Job, Plan, Row
-from ..marking import fill_ledger, mark_for, secret_for, to_bytes
+from ..marking import LEDGER, fill_ledger, mark_for, secret_for, to_bytes
 from ..settings import SETTINGS
 from ..tables import figure, table
 from ..timing import seconds
@@ -65,7 +65,8 @@ def reading(picture: Path, sizes: list[str]) -> Row:
         encodes["24 MP"] = encodes["1 MP"] * images["24 MP"].numel() / images["1 MP"].numel()
     with tempfile.TemporaryDirectory() as folder:
         keys = KeyStore(Path(folder, "keys"))
-        mark = make_mark(keys.add("bench", secret_for("speed")), _MESSAGE)
+        mark = _mark_in(keys)
+        _mark_in(KeyStore(host().module("nodes.store").key_store().root))
         times = {size: _times(images[size], mark, keys.root, FILES[size]) for size in sizes}
         ordinary = images.get("1 MP", images["512²"])
         searches = _searches(source, to_bytes(mark_picture(ordinary, mark).pixels), mark)
@@ -73,6 +74,13 @@ def reading(picture: Path, sizes: list[str]) -> Row:
     machine = torch.cuda.get_device_name() if DEVICE.type == "cuda" else f"{torch.get_num_threads()} threads"
     setting = {"machine": machine, "busy": busy, "dtype": str(vae.vae.vae_dtype)}
     return {**setting, "encode": encodes, "times": times, "searches": searches, **extras}
+
+
+def _mark_in(keys: KeyStore) -> Mark:
+    """With a ledger as long as for every other known read."""
+    key = keys.add("bench", secret_for("speed"))
+    fill_ledger(key, [f"@{index}" for index in range(1, LEDGER)])
+    return make_mark(key, _MESSAGE)
 
 
 def _encode_time(vae: _HostVae, pixels: Tensor) -> float:
@@ -96,7 +104,7 @@ def _times(pixels: Tensor, mark: Mark, keys: Path, files: int) -> dict[str, dict
 
 
 def _node_times(pixels: Tensor) -> dict[str, float]:
-    key = host().call("GROWKey", key_name="default", message=_MESSAGE)
+    key = host().call("GROWKey", key_name="bench", message=_MESSAGE)
     marking = partial(host().call, "GROWMarkImage", image=to_host(pixels), key=key)
     return {
         name: seconds(partial(host().call, "GROWExtract", image=to_host(case), key=key, require=False))

@@ -41,7 +41,9 @@ def encode(words: Words) -> Floats:
 
 def correlate(words: Words, soft: Floats) -> Floats:
     """(K, N): each of K rows of soft values against each word's codeword, in bounded memory."""
-    parts = [soft @ encode(words[start : start + _CHUNK]).T for start in range(0, len(words), _CHUNK)]
+    # Not `@`: NumPy's BLAS threads spin on after a large product, and halve the speed of torch's.
+    chunks = (encode(words[start : start + _CHUNK]) for start in range(0, len(words), _CHUNK))
+    parts = [np.einsum("kb,nb->kn", soft, codewords) for codewords in chunks]
     return np.concatenate(parts, 1) if parts else np.zeros((len(soft), 0), np.float32)
 
 
