@@ -2,10 +2,11 @@
 
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from threading import Event
 
 import av
 import psutil
@@ -51,13 +52,23 @@ def timed(picture: Path, length: int, unmarked: bool) -> Row:
 
 
 def _cost(call: Callable[[], object]) -> Row:
-    process, wall, cpu, highest = psutil.Process(), time.perf_counter(), time.process_time(), 0
+    """The call stays on the thread that warmed up: on another, torch starts a second team of workers."""
+    wall, cpu, done = time.perf_counter(), time.process_time(), Event()
     with ThreadPoolExecutor(1) as pool:
-        running = pool.submit(call)
-        while wait([running], 0.02).not_done:
-            highest = max(highest, process.memory_info().rss)
-        running.result()
-    return {"wall": time.perf_counter() - wall, "cpu": time.process_time() - cpu, "megabytes": highest / 1e6}
+        peak = pool.submit(_peak, done)
+        try:
+            call()
+        finally:
+            done.set()
+    return {"wall": time.perf_counter() - wall, "cpu": time.process_time() - cpu, "megabytes": peak.result()}
+
+
+def _peak(done: Event) -> float:
+    process = psutil.Process()
+    highest = process.memory_info().rss
+    while not done.wait(0.02):
+        highest = max(highest, process.memory_info().rss)
+    return float(highest / 1e6)
 
 
 def _repeat(loop: Path, target: Path, count: int) -> None:

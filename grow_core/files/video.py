@@ -27,6 +27,8 @@ _KEPT = 8  # frames: going back to one means decoding from its key frame again
 _FULL_RANGE = 2
 _SLACK = 0.5  # seconds by which a whole file may end before its header says
 
+Decoded = tuple[av.Packet, list[av.VideoFrame]]  # with the frames that it completes
+
 
 class Video(Clip):
     def __init__(self, file: IO[bytes], path: Path) -> None:
@@ -79,8 +81,8 @@ class Video(Clip):
     def index_of(self, stamp: int | None) -> int:
         return bisect_right(self.stamps, stamp or 0) - 1
 
-    def packets(self) -> Iterator[tuple[av.Packet, list[av.VideoFrame]]]:
-        """Every stream's, from the start, each with the frames that it completes."""
+    def packets(self) -> Iterator[Decoded]:
+        """Every stream's, from the start."""
         with self._decoding():
             self.rewind()
             for packet in self.container.demux():

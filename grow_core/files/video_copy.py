@@ -2,7 +2,7 @@
 
 import io
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import IO, Any
 
@@ -11,11 +11,13 @@ from av.video.frame import PictureType
 from torch import Tensor
 
 from ..errors import GrowError
-from .video import Video, levels_of, open_container, y_plane
+from .video import Decoded, Video, levels_of, open_container, y_plane
 from .video_encoder import Encoder
 from .workflows import parse_graph, without_messages
 
 Change = Callable[[Tensor, float], Tensor]  # from a frame's upright (H, W) luma and its time, levels to add
+
+_BATCH = 1 << 25  # pixels: a second and a half of 720p
 
 
 class VideoCopy:
@@ -37,9 +39,9 @@ class VideoCopy:
             with self._output(file) as output:
                 streams = self._add_streams(output)
                 encoder = streams[video.stream.index]
-                for packet, frames in video.packets():
+                for packet, frames in self._marked_packets(change):
                     for frame in frames:
-                        _mux(output, encoder.encode(self._marked(frame, change)), video)
+                        _mux(output, encoder.encode(frame), video)
                     if packet.stream_index in self._copied and packet.size:
                         packet.stream = streams[packet.stream_index]
                         output.mux(packet)
@@ -48,6 +50,11 @@ class VideoCopy:
             raise GrowError(
                 f"Cannot write {video.path} again as {self._encoder.label}: {error.strerror}."
             ) from error
+
+    def _marked_packets(self, change: Change) -> Iterator[Decoded]:
+        """In batches: between single frames, torch's idle threads would spin on the codecs' cores."""
+        for batch in _batches(self._video.packets()):
+            yield from [(packet, [self._marked(each, change) for each in frames]) for packet, frames in batch]
 
     def _marked(self, frame: av.VideoFrame, change: Change) -> av.VideoFrame:
         video = self._video
@@ -110,6 +117,17 @@ class VideoCopy:
 
     def _lose(self, name: str | None) -> None:
         self.notes += [f"The new file does not keep {name}."] if name else []
+
+
+def _batches(packets: Iterator[Decoded]) -> Iterator[list[Decoded]]:
+    batch, pixels = [], 0
+    for packet, frames in packets:
+        batch.append((packet, frames))
+        pixels += sum(frame.width * frame.height for frame in frames)
+        if pixels >= _BATCH:
+            yield batch
+            batch, pixels = [], 0
+    yield batch
 
 
 def _mux(output: Any, packets: list[av.Packet], video: Video) -> None:

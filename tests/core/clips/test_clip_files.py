@@ -91,6 +91,15 @@ def test_a_marked_copy_reads_and_keeps_everything_else(name):
     assert match["times"] == [[0, row["duration"]]]
 
 
+def test_a_copy_is_the_same_in_one_batch_or_several(monkeypatch):
+    write("a.mp4", SHORT, sound="aac")
+    assert mark("a.mp4", "one.mp4").code == 0
+    monkeypatch.setattr("grow_core.files.video_copy._BATCH", 2 * SHORT[0, ..., 0].size)
+    assert mark("a.mp4", "several.mp4").code == 0
+    assert not error("one.mp4", "several.mp4").any()
+    assert sound_of("several.mp4") == sound_of("a.mp4")
+
+
 def test_timecode_and_subtitles_are_kept():
     write("a.mov", SHORT, tags={"timecode": "01:00:00:00"})
     Path("a.srt").write_text("1\n00:00:00,100 --> 00:00:00,600\nLift-off\n")
