@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from grow_core.embed.latent.adapter import Compensated
 from grow_core.embed.latent.estimate import EstimateFinisher
 from grow_core.embed.latent.guidance import Guide, Settings
 from grow_core.embed.latent.network_adapter import load_networks
@@ -21,10 +22,11 @@ def jobs(plan: Plan) -> list[Job]:
 @torch.inference_mode()
 def overhead() -> Row:
     mark, sigmas, networks = mark_for("speed"), schedule(STEPS), load_networks("sd15", DEVICE)
-    guide, centre = Guide(mark, networks.quick, Settings(), sigmas), torch.randn(1, 4, 64, 64, device=DEVICE)
+    adapter = Compensated(networks.quick, 0.6)  # as with the VAE connected
+    guide, centre = Guide(mark, adapter, Settings(), sigmas), torch.randn(1, 4, 64, 64, device=DEVICE)
     added = seconds(lambda: sample(centre, sigmas, guide), 9) - seconds(lambda: sample(centre, sigmas), 9)
     large, sigma = torch.randn(1, 4, 128, 128, device=DEVICE), torch.ones(1, device=DEVICE)
-    other = Guide(mark, networks.quick, Settings(), sigmas)  # a guide serves one shape
+    other = Guide(mark, adapter, Settings(), sigmas)  # a guide serves one shape
     return {
         "added": added,
         "sampling": STEPS * _model_step(centre),

@@ -24,6 +24,12 @@ def best_match(studio, image):
     ]
 
 
+def z_score(host, image, mark):
+    """The payload's, even where it is too faint to read."""
+    view = host.module("grow_core.embed.pixel_writer").PixelWriter(image[0].movedim(2, 0), image.device).view
+    return float(host.module("grow_core.embed.writer").measure(view, mark).z_score)
+
+
 def count_passes(vae, monkeypatch):
     passes = []
     for name in ("encode", "decode"):
@@ -99,6 +105,19 @@ def test_the_mark_grows_before_the_finish_and_costs_little(host, keys):
 
 
 @needs_taef2
+def test_sdxl_grows_half_of_its_mark_for_under_a_decibel(host, keys, monkeypatch):
+    finisher, seen = host.module("grow_core.embed.latent.finish").VaeFinisher, []
+    finish = finisher.finish
+    monkeypatch.setattr(finisher, "finish", lambda *given: seen.append(given) or finish(*given))
+    studio = Studio(host, "sdxl", SIZE, spread=0.2)
+    stock, marked = studio.saved(studio.stock(steps=20)), studio.saved(studio.guided(steps=20))
+    at_the_end = studio.saved(studio.guided(steps=20, start_percent=0.95, end_percent=1))
+    assert psnr(stock, marked) > psnr(stock, at_the_end) - 1
+    _, latent, guide = seen[0]
+    grown = studio.saved({"samples": studio.model.model.process_latent_out(latent)})
+    assert z_score(host, grown, guide.mark) > z_score(host, marked, guide.mark) / 2
+
+
 def test_the_vae_is_profiled_once_and_never_runs_between_steps(host, keys, monkeypatch):
     studio = Studio(host, "taef2", SIZE)
     patched, passes = studio.patched(), count_passes(studio.vae, monkeypatch)

@@ -22,3 +22,19 @@ class Adapter(Protocol):
 
     def __call__(self, latent: Tensor) -> Preview:
         """The direction takes luma at the latent's samples, or at every CELL pixels if that is finer."""
+
+
+@dataclass(frozen=True)
+class Compensated:
+    """An adapter whose changes are enlarged, for a decoder that passes only `gain` of them."""
+
+    adapter: Adapter
+    gain: float
+
+    @property
+    def downscale(self) -> int:
+        return self.adapter.downscale
+
+    def __call__(self, latent: Tensor) -> Preview:
+        preview = self.adapter(latent)
+        return Preview(preview.luma, lambda change: preview.direction(change / self.gain))

@@ -65,8 +65,7 @@ class VaeFinisher:
 
     @torch.no_grad()
     def finish(self, latent: Tensor, guide: Guide) -> tuple[Tensor, list[Outcome]]:
-        if self.profile.route.passes:  # the encoder writes what the adapter did with far less error
-            latent = guide.retracted(latent)
+        latent = guide.retracted(latent)  # the route writes what growth did with less error
         pictures = self.vae.decode(latent)
         areas = [None] * len(latent) if guide.painted is None else guide.painted
         searches = [

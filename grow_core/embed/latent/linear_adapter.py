@@ -4,7 +4,7 @@ Some latents are close to linear in luma. Others, such as Flux 2's, hold detail 
 contrast. So contrast is regressed too, and the filters work on detail scaled by a power of it.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import torch
 import torch.nn.functional as F
@@ -61,10 +61,6 @@ class LinearAdapter:
         return Preview(
             shown[:, 0], lambda change: self.lift(F.pixel_unshuffle(change[:, None] / scale**2, cells))
         )
-
-    def scaled(self, gain: float) -> "LinearAdapter":
-        """For a decoder that passes `gain` of the change asked for."""
-        return replace(self, lift=Filter(self.lift.weight / gain, None))
 
 
 def fit_adapter(examples: Examples) -> LinearAdapter:

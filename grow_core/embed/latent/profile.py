@@ -9,9 +9,8 @@ from torch import Tensor
 from ...errors import GrowError
 from ...vae import Autoencoder
 from ..allocation import OVERDRAFT
-from .adapter import Adapter
+from .adapter import Adapter, Compensated
 from .canvas import LatentCanvas
-from .guidance import GROWN
 from .linear_adapter import Examples, LinearAdapter, fit_adapter
 from .network_adapter import CHANNELS, Networks
 from .probes import dead_leaves
@@ -48,9 +47,8 @@ def profile_vae(vae: Autoencoder, device: torch.device, networks: Networks | Non
     if networks and (channels, downscale) == ((CHANNELS,), networks.fine.downscale):
         trial = probe.through(ThroughAdapter(networks.fine), vae, latent)
         if trial.cost < _GOOD:
-            route = _better(trial, encoder).route
-            growth = 1 / GROWN if route.passes else 1.0  # all of it, if the finish will retract its errors
-            return Profile(channels, networks.quick, growth, route, _gain_curve(vae, route, pixels))
+            route, quick = _better(trial, encoder).route, Compensated(networks.quick, trial.gain)
+            return Profile(channels, quick, 1.0, route, _gain_curve(vae, route, pixels))
     adapter = fit_adapter(_examples(vae, pixels))
     linear = probe.through(ThroughAdapter(adapter), vae, latent)
     best = _better(linear, encoder)
@@ -58,21 +56,21 @@ def profile_vae(vae: Autoencoder, device: torch.device, networks: Networks | Non
         raise GrowError(
             f"This VAE does not keep the fine changes of brightness that carry the mark. {INSTEAD}"
         )
-    # A poor adapter leaves more to the finish.
-    if growth := _LINEAR_GROWTH * min(1, best.cost / linear.cost):
-        adapter = _calibrated(adapter.scaled(linear.gain), latent, probe)
-    return Profile(channels, adapter, growth, best.route, _gain_curve(vae, best.route, pixels))
+    growth = _LINEAR_GROWTH * min(1, best.cost / linear.cost)  # a poor adapter leaves more to the finish
+    grower = _calibrated(adapter, linear.gain, latent, probe) if growth else adapter
+    return Profile(channels, grower, growth, best.route, _gain_curve(vae, best.route, pixels))
 
 
 def _better(adapter: Trial, encoder: Trial) -> Trial:
     return adapter if _HANDICAP * adapter.cost < encoder.cost else encoder
 
 
-def _calibrated(adapter: LinearAdapter, latent: Tensor, probe: Probe) -> LinearAdapter:
+def _calibrated(adapter: LinearAdapter, gain: float, latent: Tensor, probe: Probe) -> Adapter:
     """So that the adapter sees its own change as the decoder will give it."""
-    canvas = LatentCanvas(adapter, latent)
+    canvas = LatentCanvas(Compensated(adapter, gain), latent)
     moved = LatentCanvas(adapter, latent + canvas.change(probe.change))
-    return replace(adapter, contrast=1 / max(0.2, probe.gain(moved.preview.luma - canvas.preview.luma)))
+    contrast = 1 / max(0.2, probe.gain(moved.preview.luma - canvas.preview.luma))
+    return Compensated(replace(adapter, contrast=contrast), gain)
 
 
 def _gain_curve(vae: Autoencoder, route: Route, like: Tensor) -> GainCurve:

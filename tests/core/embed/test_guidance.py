@@ -6,6 +6,7 @@ import torch.nn.functional as F
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from grow_core import GrowError, Key, make_mark, read_picture
+from grow_core.embed.latent.adapter import Compensated
 from grow_core.embed.latent.guidance import NOISE_SHARE, Guide, Settings, shares
 from grow_core.embed.latent.network_adapter import NETWORKS, load_networks
 from grow_core.embed.latent.profile import profile_vae
@@ -145,7 +146,7 @@ def test_a_guided_call_is_at_most_200_operations(latent, name):
             operations.append(operation)
             return operation(*arguments, **named or {})
 
-    run = guide() if name == "linear" else guide(adapter=load_networks(name, CPU).quick)
+    run = guide() if name == "linear" else guide(adapter=Compensated(load_networks(name, CPU).quick, 0.6))
     x0, sigma = latent if name == "linear" else F.pad(latent, (0, 0, 0, 0, 0, 1)), torch.ones(1)
     with torch.inference_mode():  # as the host runs it
         run.correct(x0, sigma)
