@@ -23,6 +23,7 @@ _SAMPLES = 24  # and its least side in latent samples
 _EXAMPLES = 3
 _GOOD = 2.5  # a cost at which a shipped network suits the VAE
 _HANDICAP = 1.2  # an adapter learned on pictures like the made-up one, and does worse on whole, real ones
+_NETWORK_GROWTH = 1.125  # the small network overrates what it has grown
 _LINEAR_GROWTH = 0.8  # a linear adapter overrates the mask, and so grows more than it means to
 
 
@@ -47,8 +48,9 @@ def profile_vae(vae: Autoencoder, device: torch.device, networks: Networks | Non
     if networks and (channels, downscale) == ((CHANNELS,), networks.fine.downscale):
         trial = probe.through(ThroughAdapter(networks.fine), vae, latent)
         if trial.cost < _GOOD:
-            route, quick = _better(trial, encoder).route, Compensated(networks.quick, trial.gain)
-            return Profile(channels, quick, 1.0, route, _gain_curve(vae, route, pixels))
+            best, quick = _better(trial, encoder), Compensated(networks.quick, trial.gain)
+            growth = _NETWORK_GROWTH * _merit(trial, best)
+            return Profile(channels, quick, growth, best.route, _gain_curve(vae, best.route, pixels))
     adapter = fit_adapter(_examples(vae, pixels))
     linear = probe.through(ThroughAdapter(adapter), vae, latent)
     best = _better(linear, encoder)
@@ -56,13 +58,18 @@ def profile_vae(vae: Autoencoder, device: torch.device, networks: Networks | Non
         raise GrowError(
             f"This VAE does not keep the fine changes of brightness that carry the mark. {INSTEAD}"
         )
-    growth = _LINEAR_GROWTH * min(1, best.cost / linear.cost)  # a poor adapter leaves more to the finish
+    growth = _LINEAR_GROWTH * _merit(linear, best)
     grower = _calibrated(adapter, linear.gain, latent, probe) if growth else adapter
     return Profile(channels, grower, growth, best.route, _gain_curve(vae, best.route, pixels))
 
 
 def _better(adapter: Trial, encoder: Trial) -> Trial:
     return adapter if _HANDICAP * adapter.cost < encoder.cost else encoder
+
+
+def _merit(adapter: Trial, best: Trial) -> float:
+    """A poor adapter leaves more to the finish."""
+    return min(1, best.cost / adapter.cost)
 
 
 def _calibrated(adapter: LinearAdapter, gain: float, latent: Tensor, probe: Probe) -> Adapter:
