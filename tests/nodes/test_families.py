@@ -5,6 +5,7 @@ import re
 import pytest
 import torch
 
+from grow_core.embed.latent.distortion import distortion
 from harness.pictures import as_image, rocket
 from tests.nodes.studio import MESSAGE, Studio, distance, read, said, vae_for
 
@@ -108,6 +109,20 @@ def test_a_mark_that_would_show_is_left_out_and_the_picture_kept(host, keys):
     ).clamp(0, 1)
     assert distance(studio.guided(steps=1), stock) < 1e-5
     assert re.search("NOT MARKED.*would have shown.*GROW Mark Image", said(studio.status, "warning"))
+
+
+def test_a_blotch_in_one_place_is_spared_and_the_rest_is_marked(host, keys):
+    """This decoder tints the change in one corner of the sky, far past the ceiling."""
+    studio = Studio(host, "Flux", vae=host.call("StandInVAE", latent_format="Flux"))
+    studio.patched()
+    stock, decode = studio.stock(steps=1), studio.vae.decode
+    plain = decode(stock["samples"])
+    tint = torch.zeros_like(plain)
+    tint[:, :64, :64, 0] = 100
+    studio.vae.decode = lambda latent: (decode(latent) + (decode(latent) - plain) * tint).clamp(0, 1)
+    marked = studio.guided(steps=1)
+    assert (studio.read(marked), said(studio.status, "warning")) == ([MESSAGE], "")
+    assert distortion(plain[0].movedim(2, 0), studio.decode(marked)[0].movedim(2, 0)).share <= 1
 
 
 def test_the_finish_can_be_cancelled(host, keys):

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from ...format.constants import LUMA
@@ -22,11 +23,18 @@ class Distortion:
 
     rms: float
     blotch: float  # the 99th percentile of the difference in colour, where the picture is smooth
+    blotches: Tensor  # (h, w): that difference at each place, and 0 where it is not smooth
 
     @property
     def share(self) -> float:
         """Of the ceiling at strength 1."""
         return max(self.rms / RMS_CEILING, self.blotch / BLOTCH_CEILING)
+
+    def damping(self, share: float, size: tuple[int, int]) -> Tensor:
+        """Factors on a coarser grid, which bring each blotch down to this share of the ceiling."""
+        excess = F.adaptive_max_pool2d(self.blotches.cpu()[None], size) / (share * BLOTCH_CEILING)
+        # A latent sample reaches into its neighbours' pixels.
+        return soften(1 / F.max_pool2d(excess, 3, 1, 1).clamp(min=1))[0].to(self.blotches.device)
 
 
 def distortion(before: Tensor, after: Tensor) -> Distortion:
@@ -37,6 +45,6 @@ def distortion(before: Tensor, after: Tensor) -> Distortion:
         dim=0
     )
     plane = resample(255 * luma(before), size, lobes=1)[None]
-    smooth = colour[soften(soften((plane - soften(plane)).square()))[0] < _SMOOTH**2]
-    blotch = float(smooth.cpu().quantile(0.99)) if len(smooth) > 0.02 * colour.numel() else 0.0
-    return Distortion(float(difference.square().mean().sqrt()), blotch)
+    smooth = soften(soften((plane - soften(plane)).square()))[0] < _SMOOTH**2
+    blotch = float(colour[smooth].cpu().quantile(0.99)) if smooth.float().mean() > 0.02 else 0.0
+    return Distortion(float(difference.square().mean().sqrt()), blotch, colour * smooth)

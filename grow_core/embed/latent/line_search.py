@@ -14,6 +14,7 @@ from .profile import Profile
 PASSES = 4  # of the VAE for a picture, unless it is still short of its target
 _MOST_PASSES = 6
 _NEAR, _ENOUGH = 0.04, 0.85  # of the way to the target: the error that is let be, and the least to stop at
+_FAINT = 0.65  # of the way, under which a mark that has met the ceiling may not read
 _SATURATION = 1.3  # evidence grows more slowly than the change, since the change brings grain of its own
 _NOTHING = 0.5  # a change of z-score that is not worth a pass
 
@@ -43,6 +44,7 @@ class LineSearch:
         self.start = self.last = self.best = Point(latent, picture)
         self.change: Tensor | None = None
         self.too_plain = False
+        self._damping: Tensor | float = 1.0
         if picture.isfinite().all():
             alpha = picture[3] if len(picture) > 3 and picture[3].min() < 0.5 else None
             self.writer = PixelWriter(picture[:3], picture.device, alpha, painted)
@@ -64,7 +66,7 @@ class LineSearch:
         if self.change is None:
             return latent
         if self.last is not self.start:
-            self.change = self._factor() * self.change + self._remainder()
+            self.change = self._factor() * self._damping * self.change + self._remainder()
         return (latent + self.change).to(latent.dtype)
 
     def take(self, latent: Tensor, picture: Tensor) -> None:
@@ -72,9 +74,14 @@ class LineSearch:
             self.change = None
             return
         progress = self.writer.progress(picture[:3], self.solution)
-        plainness = distortion(self.start.picture[:3], picture[:3]).share / max(1.0, self.strength) ** 2
+        seen, allowed = distortion(self.start.picture[:3], picture[:3]), max(1.0, self.strength) ** 2
+        plainness = seen.share / allowed
         self.last = Point(latent, picture, progress, plainness)
         self.too_plain = plainness > 0.9 * min(1, progress)
+        self._damping = 1.0
+        if 0 < progress < _FAINT * plainness:  # a few blotches must not cost the whole picture its mark
+            size = latent.shape[-2], latent.shape[-1]
+            self._damping = seen.damping(allowed * min(progress, 1), size).to(latent.device)
         if plainness <= 1 and abs(progress - 1) < abs(self.best.progress - 1):
             self.best = self.last
 
