@@ -66,7 +66,7 @@ def reading(picture: Path, sizes: list[str]) -> Row:
     with tempfile.TemporaryDirectory() as folder:
         keys = KeyStore(Path(folder, "keys"))
         mark = _mark_in(keys)
-        _mark_in(KeyStore(host().module("nodes.store").key_store().root))
+        _mark_in(KeyStore(host().module("nodes.store").key_store().root))  # for the nodes
         times = {size: _times(images[size], mark, keys.root, FILES[size]) for size in sizes}
         ordinary = images.get("1 MP", images["512²"])
         searches = _searches(source, to_bytes(mark_picture(ordinary, mark).pixels), mark)
