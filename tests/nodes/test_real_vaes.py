@@ -109,7 +109,7 @@ def test_sdxl_grows_half_of_its_mark_for_under_a_decibel(host, keys, monkeypatch
     finisher, seen = host.module("grow_core.embed.latent.finish").VaeFinisher, []
     finish = finisher.finish
     monkeypatch.setattr(finisher, "finish", lambda *given: seen.append(given) or finish(*given))
-    studio = Studio(host, "sdxl", SIZE, spread=0.2)
+    studio = Studio(host, "sdxl", (384, 384), spread=0.2)
     stock, marked = studio.saved(studio.stock(steps=20)), studio.saved(studio.guided(steps=20))
     at_the_end = studio.saved(studio.guided(steps=20, start_percent=0.95, end_percent=1))
     assert psnr(stock, marked) > psnr(stock, at_the_end) - 1
