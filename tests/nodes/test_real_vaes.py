@@ -104,7 +104,6 @@ def test_the_mark_grows_before_the_finish_and_costs_little(host, keys):
     assert studio.read(grown) == [MESSAGE]
 
 
-@needs_taef2
 def test_sdxl_grows_half_of_its_mark_for_under_a_decibel(host, keys, monkeypatch):
     finisher, seen = host.module("grow_core.embed.latent.finish").VaeFinisher, []
     finish = finisher.finish
@@ -118,6 +117,7 @@ def test_sdxl_grows_half_of_its_mark_for_under_a_decibel(host, keys, monkeypatch
     assert z_score(host, grown, guide.mark) > z_score(host, marked, guide.mark) / 2
 
 
+@needs_taef2
 def test_the_vae_is_profiled_once_and_never_runs_between_steps(host, keys, monkeypatch):
     studio = Studio(host, "taef2", SIZE)
     patched, passes = studio.patched(), count_passes(studio.vae, monkeypatch)
