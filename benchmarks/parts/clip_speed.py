@@ -2,19 +2,17 @@
 
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from threading import Event
 
 import av
-import psutil
 from av.video.frame import PictureType
 
 from grow_core import Key, Mark, open_clip, read_clip, save_marked_clip
 
 from ..footage import RATE, filmed, write
+from ..footprint import peak_megabytes
 from ..jobs import Job, Plan, Row
 from ..marking import mark_for
 from ..tables import figure, table
@@ -52,23 +50,9 @@ def timed(picture: Path, length: int, unmarked: bool) -> Row:
 
 
 def _cost(call: Callable[[], object]) -> Row:
-    """The call stays on the thread that warmed up: on another, torch starts a second team of workers."""
-    wall, cpu, done = time.perf_counter(), time.process_time(), Event()
-    with ThreadPoolExecutor(1) as pool:
-        peak = pool.submit(_peak, done)
-        try:
-            call()
-        finally:
-            done.set()
-    return {"wall": time.perf_counter() - wall, "cpu": time.process_time() - cpu, "megabytes": peak.result()}
-
-
-def _peak(done: Event) -> float:
-    process = psutil.Process()
-    highest = process.memory_info().rss
-    while not done.wait(0.02):
-        highest = max(highest, process.memory_info().rss)
-    return float(highest / 1e6)
+    wall, cpu = time.perf_counter(), time.process_time()
+    megabytes = peak_megabytes(call, 0.02)
+    return {"wall": time.perf_counter() - wall, "cpu": time.process_time() - cpu, "megabytes": megabytes}
 
 
 def _repeat(loop: Path, target: Path, count: int) -> None:

@@ -1,6 +1,5 @@
 """The peak memory of reading a 64-megapixel picture."""
 
-from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +12,7 @@ from grow_core.detect.reader import BUILT_IN
 from grow_core.detect.scores import Scores
 from grow_core.format.constants import MAX_CELLS
 
+from ..footprint import peak_megabytes
 from ..jobs import Job, Plan, Row
 from ..marking import mark_for
 from ..settings import SETTINGS
@@ -25,14 +25,8 @@ def jobs(plan: Plan) -> list[Job]:
 
 def peak(picture: Path) -> Row:
     pixels, key = SETTINGS["sd15"].load(picture)[:, :500, :500].repeat(1, 16, 16), mark_for(picture.name).key
-    process = psutil.Process()
-    before = highest = process.memory_info().rss
-    with ThreadPoolExecutor(1) as pool:
-        reading = pool.submit(_read, pixels, key)
-        while wait([reading], 0.001).not_done:
-            highest = max(highest, process.memory_info().rss)
-        reading.result()
-    return {"megabytes": (highest - before) / 1e6}
+    before = psutil.Process().memory_info().rss / 1e6
+    return {"megabytes": peak_megabytes(lambda: _read(pixels, key), 0.001) - before}
 
 
 @torch.no_grad()
