@@ -1,9 +1,11 @@
 # Each target does its own set-up, under .venv and .cache. COMFYUI_DIR selects your own ComfyUI.
-PYTHON ?= python3
+VERSION := $(shell cat .python-version)
+PYTHON ?= python$(VERSION)
+ENVIRONMENT := .venv/.python-$(VERSION)
 BIN := .venv/bin
 PACK := $(wildcard __init__.py nodes)
 
-.PHONY: test test-core test-host test-editor lint types demo bench host browser
+.PHONY: test test-core test-host test-package test-editor lint types demo bench host browser
 
 # Two halves of about equal length, side by side. With ARGS, pytest runs once, on what they select.
 test: lint types host browser
@@ -20,12 +22,18 @@ test-core:
 test-host:
 	$(BIN)/python -m pytest -q --ignore $(REAL_VAES) tests/nodes tests/web
 
-# The browser tests on another release of the front end than the oldest, which `make test` uses.
-FRONT_END ?= 1.62.3
+# The browser tests on another release of the front end than the latest, which `make test` uses.
+FRONT_END ?= 1.32.9
 test-editor: .venv/.has-dev host browser .cache/front-end-$(FRONT_END)
 	COMFYUI_FRONT_END=.cache/front-end-$(FRONT_END)/comfyui_frontend_package/static $(BIN)/python -m pytest tests/web $(ARGS)
 
-.cache/front-end-%: | .venv/bin/python
+# The built package on the newest Python, which the development tools do not yet support.
+NEWEST := 3.15
+test-package:
+	@$(call require,python$(NEWEST),$(NEWEST))
+	tests/package.sh python$(NEWEST)
+
+.cache/front-end-%: | $(ENVIRONMENT)
 	$(BIN)/python -m pip install --quiet --no-deps --target $@ comfyui-frontend-package==$*
 
 lint: .venv/.has-dev
@@ -57,10 +65,16 @@ host: .venv/.has-host
 browser: .venv/.has-host
 	@$(BIN)/python -m harness.browser
 
-.venv/bin/python:
-	$(PYTHON) -m venv .venv
+# Its name holds the version, so an environment of another Python is built anew.
+$(ENVIRONMENT):
+	@$(call require,$(PYTHON),$(VERSION))
+	$(PYTHON) -m venv --clear .venv
+	@touch $@
 
-.venv/.has-host: pyproject.toml | .venv/bin/python
+require = $(1) -c 'import sys; sys.exit(not sys.version.startswith("$(2)."))' 2>/dev/null || \
+	{ echo "This needs Python $(2). Install it so that $(1) runs it, for example from python.org." >&2; exit 1; }
+
+.venv/.has-host: pyproject.toml $(ENVIRONMENT)
 	$(BIN)/python -m pip install --quiet --editable ".[cli,host]"
 	@touch $@
 

@@ -8,7 +8,7 @@ import numpy as np
 import skimage.data
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
-Drawing = Callable[[int, Random], Image.Image]  # from its side, in RGB or RGBA
+type Drawing = Callable[[int, Random], Image.Image]  # from its side, in RGB or RGBA
 
 _PHOTOS = ("astronaut.png", "coffee.png", "chelsea.png", "rocket.jpg")
 

@@ -25,7 +25,7 @@ _CODECS = {
     "av1": ("libsvtav1", "mp4", {"preset": "10"}),
 }
 
-Footage = list[Image.Image]
+type Footage = list[Image.Image]
 
 
 def footage(source: Path, size: str, motion: str, count: int = 3 * RATE) -> Footage:

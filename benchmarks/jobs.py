@@ -19,7 +19,7 @@ from grow_core.store.disk import replace_file
 
 from .settings import SETTINGS
 
-Row = dict[str, Any]
+type Row = dict[str, Any]
 
 
 @dataclass(frozen=True)

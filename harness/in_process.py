@@ -18,7 +18,6 @@ class Host:
     def __init__(self, base, cpu=True):
         self.base = base
         layout.prepare(base)
-        _hide_stubs_from_transformers()
         self.nodes = _import_host(base, cpu)
 
     def module(self, name):
@@ -45,24 +44,16 @@ class Host:
             return getattr(instance, node.FUNCTION)(**inputs)
 
 
-def _hide_stubs_from_transformers():
-    """It remembers these answers. If it took the stubs for real, diffusers would later fail to import."""
-    from transformers.utils import is_torchaudio_available, is_torchvision_available
-
-    is_torchaudio_available()
-    is_torchvision_available()
-
-
 def _import_host(base, cpu):
     """The host leads the path only while it loads: our `nodes` and its `tests` shadow each other's."""
-    folders = [str(comfyui_dir()), str(base / "stubs")]
-    with mock.patch.object(sys, "path", [folders[0], *sys.path, folders[1]]):
+    folder = str(comfyui_dir())
+    with mock.patch.object(sys, "path", [folder, *sys.path]):
         with mock.patch.object(sys, "argv", ["main.py", *layout.arguments(base, cpu)]):
             importlib.import_module("comfy.options").enable_args_parsing()
             importlib.import_module("comfy.cli_args")
         importlib.import_module("utils.install_util")  # before `nodes` puts comfy/utils.py in its way
         asyncio.new_event_loop().run_until_complete(_load_nodes())  # left open, for nodes that send events
-    sys.path.extend(folders)
+    sys.path.append(folder)
     return sys.modules["nodes"]
 
 

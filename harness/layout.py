@@ -4,16 +4,15 @@ from pathlib import Path
 
 from grow_core.vae import HUB_NAMES
 
-from .install import ROOT, vae_file, write_stubs
+from .install import ROOT, vae_file
 
 PACK_NAME = "grow-for-comfyui"  # with hyphens, as users' clones have
 
 
 def prepare(base):
     """Link the pack, the stand-in nodes and the real VAEs (`sd15.safetensors`, `sdxl.safetensors`)."""
-    for folder in ("input", "output", "user", "stubs"):
+    for folder in ("input", "output", "user"):
         (base / folder).mkdir(parents=True, exist_ok=True)
-    write_stubs(base / "stubs")
     link(base / "custom_nodes" / PACK_NAME, ROOT)
     link(base / "custom_nodes" / "stand-in", Path(__file__).parent / "stand_in")
     for name in HUB_NAMES:

@@ -49,7 +49,8 @@ class Server:
         self.http = requests.Session()
         self.http.trust_env = False  # no proxy for loopback
         layout.prepare(self.base)
-        (self.base / "stubs" / "grow_core.py").write_text(NOT_INSTALLED)
+        (self.base / "shadow").mkdir(exist_ok=True)
+        (self.base / "shadow" / "grow_core.py").write_text(NOT_INSTALLED)
 
     def __enter__(self):
         self.start()
@@ -72,7 +73,7 @@ class Server:
 
     def _launch(self, port):
         command = [sys.executable, comfyui_dir() / "main.py", "--listen", "127.0.0.1", "--port", str(port)]
-        path = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), str(self.base / "stubs")]))
+        path = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), str(self.base / "shadow")]))
         env = {**os.environ, "PYTHONPATH": path, "PYTHONUNBUFFERED": "1", "PYTHONUTF8": "1"}
         with (self.base / "server.log").open("wb") as log:
             return subprocess.Popen(command + self.arguments, cwd=self.base, env=env, stdout=log, stderr=log)

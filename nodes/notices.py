@@ -13,7 +13,7 @@ from .thumbnails import LINE, ui_thumbnail
 
 EVENT = "grow.notice"
 _STRONG = 1.7  # the margin from which a mark is called strong
-Severity = Literal["ok", "info", "warning"]
+type Severity = Literal["ok", "info", "warning"]
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Notice:
     margin: float | None = None  # of a marked picture, as `Verification` has it
 
 
-Say = Callable[[Notice], None]
+type Say = Callable[[Notice], None]
 OFF = Notice("warning", "Strength is 0, so GROW adds no mark.")
 
 

@@ -26,7 +26,7 @@ _TITLES = {"paper": "GROW as published"}
 _OURS = ("sampler", "image", "sampler-strong", "image-strong")
 _LEAST_AREA = 256 * 256  # invisible-watermark refuses less
 
-Method = tuple[Tensor, Tensor, Callable[[Image.Image], list[int]]]  # reference, marked, reader
+type Method = tuple[Tensor, Tensor, Callable[[Image.Image], list[int]]]  # reference, marked, reader
 
 
 def jobs(plan: Plan) -> list[Job]:

@@ -1,17 +1,21 @@
 """The `grow-watermark` command. A command's module loads only when it runs, since some need torch."""
 
 import argparse
-import traceback
 from collections.abc import Sequence
 
 from ..errors import GrowError
-from .arguments import make_parser
+from .arguments import files_of, make_parser
 from .console import ERROR, INTERRUPTED, PIPE_CLOSED, complain, note
+from .faults import Fault, working_on
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     try:
-        return _run(make_parser().parse_args(argv))
+        arguments = make_parser().parse_args(argv)
+        with working_on(*files_of(arguments)):
+            return _run(arguments)
+    except Fault as fault:  # left to Python this would exit with 1, which means "no mark"
+        fault.report()
     except GrowError as error:
         complain(str(error))
     except KeyboardInterrupt:
@@ -21,9 +25,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         return PIPE_CLOSED
     except OSError as error:
         complain(str(error))
-    except Exception:  # left to Python this would exit with 1, which means "no mark"
-        for line in traceback.format_exc().splitlines():
-            note(line)
     return ERROR
 
 

@@ -3,7 +3,7 @@
 import os
 import re
 import sys
-from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError
+from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -43,6 +43,13 @@ def make_parser() -> ArgumentParser:
     _evidence_arguments(_command(commands, "evidence", "Write a page that sets a copy beside your record."))
     _record_arguments(_command(commands, "record", "List and delete the pictures that a key has recorded."))
     return parser
+
+
+def files_of(arguments: Namespace) -> tuple[list[Path], list[Path]]:
+    """What a command works on, and where it may write."""
+    given = {name: value if isinstance(value, list) else [value] for name, value in vars(arguments).items()}
+    sources = [path for name in ("inputs", "paths", "files", "copy") for path in given.get(name, ())]
+    return sources or [arguments.keys], [*given.get("output", ()), arguments.keys]
 
 
 def _key_arguments(parser: ArgumentParser) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import closing
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from tqdm import tqdm
 
@@ -27,6 +28,7 @@ from ..store.keystore import KeyStore
 from ..store.leaks import refuse_secret, secrets_in
 from ..vae import DiffusersVae
 from .console import ERROR, OK, complain, counted, note, quoted, say
+from .faults import Fault, working_on
 from .key import news_of
 from .parallel import in_order, usual_jobs
 
@@ -113,7 +115,7 @@ def _mark_many(tasks: list[Task | Failure], skipped: int, store: KeyStore, argum
     vae = None if arguments.vae is None else DiffusersVae(arguments.vae)
     key = _key(store, arguments.key)
     mark_for: Callable[[str], Mark] = partial(make_mark, key)
-    work = partial(perform, mark_for=mark_for, strength=arguments.strength, vae=vae, force=arguments.force)
+    work = partial(_perform, mark_for=mark_for, strength=arguments.strength, vae=vae, force=arguments.force)
     jobs = arguments.jobs or usual_jobs(vae is not None)
     outcomes: list[Done | Failure] = []
     with (
@@ -128,6 +130,17 @@ def _mark_many(tasks: list[Task | Failure], skipped: int, store: KeyStore, argum
     _advise([each.task for each in outcomes if isinstance(each, Done)])
     note(summary(outcomes) + others)
     return ERROR if any(isinstance(each, Failure) for each in outcomes) else OK
+
+
+def _perform(task: Task | Failure, **settings: Any) -> Done | Failure:
+    """Not even a fault of ours ends the run."""
+    if isinstance(task, Failure):
+        return task
+    try:
+        with working_on([task.source], [task.target]):
+            return perform(task, **settings)
+    except Fault as fault:
+        return Failure(task.source, str(fault))
 
 
 def _show(outcome: Done | Failure, key: Key) -> None:

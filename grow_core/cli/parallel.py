@@ -4,12 +4,8 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import chain, islice
-from typing import TypeVar
 
 import torch
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _AHEAD = 4  # results a thread may run ahead of a slow picture
 _MAX_JOBS = 8  # each holds a picture several times over
@@ -20,7 +16,7 @@ def usual_jobs(with_vae: bool) -> int:
     return 1 if with_vae else min(torch.get_num_threads(), _MAX_JOBS)
 
 
-def in_order(
+def in_order[Item, Result](
     work: Callable[[Item], Result], items: Iterable[Item], jobs: int
 ) -> Generator[Result, None, None]:
     """`map`, on up to `jobs` threads that share out torch's own. Closing it drops the work not yet begun."""

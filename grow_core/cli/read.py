@@ -26,6 +26,7 @@ from ..store.keyring import load_all
 from ..store.keystore import KeyStore
 from ..vae import DiffusersVae
 from .console import note
+from .faults import working_on
 from .parallel import in_order, usual_jobs
 from .results import Checked, Results
 
@@ -84,12 +85,13 @@ def _check(
     if isinstance(path, Failure):
         return path
     try:
-        if is_clip(path):
-            with open_clip(path) as clip:
-                return Checked(path, play(clip), False)
-        picture = open_picture(path)
-        return Checked(path, read(picture.pixels), picture.animated)
-    except Exception as error:  # no one file may end the run
+        with working_on([path], []):
+            if is_clip(path):
+                with open_clip(path) as clip:
+                    return Checked(path, play(clip), False)
+            picture = open_picture(path)
+            return Checked(path, read(picture.pixels), picture.animated)
+    except (GrowError, OSError) as error:  # no one file may end the run
         return Failure.of(path, error)
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from ..signal.clip import clock
 from .result import Match, Reading
 
-Times = tuple[tuple[float, float], ...]
+type Times = tuple[tuple[float, float], ...]
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,6 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from functools import lru_cache, partial
 from itertools import pairwise
-from typing import TypeVar
 
 import torch
 from torch import Tensor
@@ -21,7 +20,6 @@ FINEST = 640  # samples a side of the finest map of a whole frame: enough for 10
 _STRETCH = 4  # seconds. Over more, what is left of the noise is the clip's still parts
 _SHORT = 8.0  # seconds, up to which a mark is followed second by second
 _LONGEST_LEAP = 12.0  # seconds. Encoders put a key frame at least every ten or so
-_Item = TypeVar("_Item")
 
 
 class Samples:
@@ -74,7 +72,7 @@ def _fetch(clip: Clip, factor: int, device: torch.device, cancel: Cancel, index:
     return resample(plane, (len(plane) // factor, plane.shape[1] // factor), factor, lobes=2).half()
 
 
-def spread(items: Sequence[_Item], most: int) -> list[_Item]:
+def spread[Item](items: Sequence[Item], most: int) -> list[Item]:
     """Evenly, from the first."""
     count = min(most, len(items))
     return [items[len(items) * part // count] for part in range(count)]

@@ -26,7 +26,7 @@ _PATIENCE = 1.5, 4.0  # seconds without the mark after which it has ended: as a 
 _DRIFT, _DRAGGED = 3, 4.6  # cells from one sample to the next, and the z-score that pays for those shifts
 _NEAR = 0.3  # seconds from the clip's end, which count with the frames before them
 
-Run = tuple[int, int]  # the first frame and the last
+type Run = tuple[int, int]  # the first frame and the last
 
 
 @dataclass

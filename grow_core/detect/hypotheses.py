@@ -9,8 +9,8 @@ from torch import Tensor
 
 from ..format.constants import PILOT_BAND, TILE
 
-Span = tuple[float, float]  # the least and most samples a cell that a map serves
-Hypotheses = Callable[[int, Span], Tensor]
+type Span = tuple[float, float]  # the least and most samples a cell that a map serves
+type Hypotheses = Callable[[int, Span], Tensor]
 
 HEADROOM = 1.2  # a squeezed axis may have this many times fewer samples a cell than the span's least
 

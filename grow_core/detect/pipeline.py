@@ -24,7 +24,7 @@ from .result import Match, Reading, Rows
 from .scores import Scores
 from .search import Cancel, Search
 
-Stage = Callable[[Attempts], None]
+type Stage = Callable[[Attempts], None]
 
 _STAGES = (
     *(Attempts.upright, Attempts.sharpen),

@@ -10,7 +10,7 @@ SEVERAL = "marked, several messages"
 UNREADABLE = "marked, message unreadable"
 NOT_FOUND = "not found"
 
-Rows = tuple[tuple[float, ...], ...]
+type Rows = tuple[tuple[float, ...], ...]
 
 
 @dataclass(frozen=True)

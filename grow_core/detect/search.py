@@ -30,7 +30,7 @@ from .synchronisation import (
 from .tracking import FIRM, Lock, track
 from .windows import tilted, windows_on
 
-Cancel = Callable[[], object]  # called between steps; it raises to stop the read
+type Cancel = Callable[[], object]  # called between steps; it raises to stop the read
 
 _SIZES = (448, 224, 112, 56)  # samples a side of the frame: together they cover 18 to 280 cells
 _OCTAVE = (1.6, 3.2)  # samples a cell that each of them serves

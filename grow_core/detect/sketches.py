@@ -7,7 +7,7 @@ try, and all sketches of one layout are tried in one matrix product.
 import struct
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby, product
+from itertools import batched, groupby, product
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -72,8 +72,8 @@ def shortlist(copy: Cells, sketches: list[bytes]) -> list[Placement]:
     least = 0.0
     for layout, group in _by_shape(sketches):
         canvas = _Canvas(copy.blocks(layout.pitch), layout)
-        for start in range(0, len(group), _BATCH):
-            for batch, places, scores in canvas.scores(group[start : start + _BATCH]):
+        for some in batched(group, _BATCH):
+            for batch, places, scores in canvas.scores([*some]):
                 if (top := scores.max()) > least:
                     for row, place in np.argwhere(scores > max(least, _CLOSE * top)).tolist():
                         best.append(Placement(batch[row], *places[place], float(scores[row, place])))

@@ -22,7 +22,7 @@ from .picture import check_markable
 from .strips import levels_of, store
 from .verification import DEPENDABLE, READABLE
 
-Progress = Callable[[], object]  # called after each frame
+type Progress = Callable[[], object]  # called after each frame
 
 _UNREAD = 1.0  # seconds in all without a readable mark, from which the user is told
 

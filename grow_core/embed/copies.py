@@ -13,7 +13,7 @@ from ..format.constants import octave_for
 from ..signal.pixels import strips, to_image, to_pixels
 from .strips import levels_of, store
 
-Crop = tuple[slice, slice]  # rows and columns
+type Crop = tuple[slice, slice]  # rows and columns
 
 WHOLE: Crop = slice(None), slice(None)
 PAGES = {"white": 255.0, "black": 0.0}

@@ -85,7 +85,7 @@ class Plain:
         return change
 
 
-Shaping = Callable[[View, float], Shaper | Plain]  # for a view and a strength
+type Shaping = Callable[[View, float], Shaper | Plain]  # for a view and a strength
 
 IN_PIXELS = partial(Shaper, worn=8.5, hiding=0.48)
 # A decoder adds grain to a change. That costs most in texture, where it also gives less, and shows on a sky.

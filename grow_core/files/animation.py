@@ -26,7 +26,7 @@ _UNTIMED = 100  # milliseconds for which browsers show a frame that has no durat
 _QUALITY = 92
 _CLEAR = 255  # a GIF's transparent index
 
-Paint = Callable[[Tensor, float], Tensor]  # from a frame's (4, H, W) bytes and its time, the marked ones
+type Paint = Callable[[Tensor, float], Tensor]  # from a frame's (4, H, W) bytes and its time, the marked ones
 
 
 class Animation(Clip):

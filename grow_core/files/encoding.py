@@ -19,7 +19,7 @@ from .decoding import CODEC_ERRORS, Picture, quiet_pillow
 from .metadata import Metadata, fit_metadata, save_options
 from .palette import to_palette
 
-Samples = NDArray[Any]  # (H, W, 1 to 4), upright, uint8 or uint16: a file's channels
+type Samples = NDArray[Any]  # (H, W, 1 to 4), upright, uint8 or uint16: a file's channels
 
 _FAITHFUL: dict[str, dict[str, Any]] = {
     "JPEG": {"quality": 95, "subsampling": "4:4:4"},

@@ -2,13 +2,11 @@
 
 import hashlib
 import io
-import mmap
 import re
 from base64 import b64encode
 from collections.abc import Iterable, Sequence
 from html import escape
 from pathlib import Path
-from time import gmtime, strftime
 
 import torch
 from PIL import Image
@@ -24,6 +22,7 @@ from ..errors import GrowError
 from ..signal.clip import Clip, clock
 from ..signal.geometry import Box
 from ..signal.pixels import to_image
+from ..store.disk import now
 from ..store.key import Key
 from .clips import is_clip, open_clip
 from .pictures import open_picture
@@ -86,8 +85,8 @@ def evidence_of_file(path: Path | str, keys: Key | Sequence[Key]) -> tuple[Readi
 
 
 def _sha256(path: Path | str) -> str:
-    with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-        return hashlib.sha256(data).hexdigest()
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def evidence_page(
@@ -137,7 +136,7 @@ def _page(
 <meta http-equiv="Content-Security-Policy" content="{_POLICY}">
 <title>Watermark report</title><style>{_STYLE}</style></head><body>
 <svg style="height:0" aria-hidden="true"><defs>{images}</defs></svg>
-<h1>Watermark report</h1><p>Made with GROW on {_date(strftime("%Y-%m-%dT%H:%M:%SZ", gmtime()))}.</p>
+<h1>Watermark report</h1><p>Made with GROW on {_date(now())}.</p>
 {"".join(sections)}
 <h2>The copy that was examined</h2>{_table(about | {"SHA-256": sha256 and f"<code>{_text(sha256)}</code>"})}
 {_PROVES.format(recorded=proves)}

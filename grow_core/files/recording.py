@@ -5,7 +5,6 @@ import io
 import math
 from dataclasses import dataclass, replace
 from operator import itemgetter
-from time import gmtime, strftime
 
 import numpy as np
 import torch
@@ -27,6 +26,7 @@ from ..signal.pixels import strips, to_image
 from ..signal.projection import Projection
 from ..signal.resample import resample
 from ..signal.whitening import score
+from ..store.disk import now
 from ..store.recorded import MAX_NAME_BYTES, MAX_PROMPT_BYTES, MAX_THUMBNAIL_BYTES, Recorded
 
 _CLEAR, _PRESENT = 6.0, 4.5  # z-scores. Among a tile's shifts, chance gives about 3.8
@@ -108,7 +108,7 @@ def entry_on(grid: Grid, pixels: Tensor, word: int, frame: Frame, alpha: Tensor 
     return Recorded(
         id=hashlib.sha256(f"{word:016x}/{width}/{digest}".encode()).hexdigest()[:16],
         word=word,
-        time=strftime("%Y-%m-%dT%H:%M:%SZ", gmtime()),
+        time=now(),
         width=width,
         height=height,
         **vars(grid),

@@ -27,7 +27,7 @@ _KEPT = 8  # frames: going back to one means decoding from its key frame again
 _FULL_RANGE = 2
 _SLACK = 0.5  # seconds by which a whole file may end before its header says
 
-Decoded = tuple[av.Packet, list[av.VideoFrame]]  # with the frames that it completes
+type Decoded = tuple[av.Packet, list[av.VideoFrame]]  # with the frames that it completes
 
 
 class Video(Clip):

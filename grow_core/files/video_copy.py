@@ -15,7 +15,9 @@ from .video import Decoded, Video, levels_of, open_container, y_plane
 from .video_encoder import Encoder
 from .workflows import parse_graph, without_messages
 
-Change = Callable[[Tensor, float], Tensor]  # from a frame's upright (H, W) luma and its time, levels to add
+type Change = Callable[
+    [Tensor, float], Tensor
+]  # from a frame's upright (H, W) luma and its time, levels to add
 
 _BATCH = 1 << 25  # pixels: a second and a half of 720p
 

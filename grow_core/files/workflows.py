@@ -10,7 +10,7 @@ from typing import Any
 
 from ..errors import GrowError
 
-Node = dict[str, Any]
+type Node = dict[str, Any]
 
 REMOVED = "(removed)"
 # The widgets that hold messages, by name and by their place in a saved workflow.

@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from .constants import CODED_BITS, GENERATORS, MEMORY, WORD_BITS
 
-Floats = NDArray[np.float32]
-Words = NDArray[np.uint64]
+type Floats = NDArray[np.float32]
+type Words = NDArray[np.uint64]
 
 _STATES = 1 << MEMORY
 _WARM_UP = 48  # steps around the circle before the metrics are trusted

@@ -1,11 +1,9 @@
 """The one derivation that everything keyed comes from."""
 
 import hashlib
-from typing import NoReturn, TypeVar
+from typing import NoReturn, Self
 
 from .constants import FORMAT
-
-_Self = TypeVar("_Self")
 
 
 class Secret:
@@ -41,10 +39,10 @@ class Secret:
     def __hash__(self) -> int:
         return hash(self._identity)
 
-    def __copy__(self: _Self) -> _Self:
+    def __copy__(self) -> Self:
         return self
 
-    def __deepcopy__(self: _Self, memo: object) -> _Self:
+    def __deepcopy__(self, memo: object) -> Self:
         return self
 
     def __reduce__(self) -> NoReturn:

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from ..format.constants import TILE
 
-Array = NDArray[Any]  # of float64, unless it is a mask
+type Array = NDArray[Any]  # of float64, unless it is a mask
 
 
 class Box(NamedTuple):

@@ -1,7 +1,6 @@
 """What the small networks share. The format depends on none of them."""
 
 from pathlib import Path
-from typing import TypeVar
 
 import torch
 from safetensors.torch import load_file
@@ -33,9 +32,6 @@ class Trunk(nn.Module):
         return self.last(maps).float().contiguous()
 
 
-Net = TypeVar("Net", bound=nn.Module)
-
-
-def loaded(net: Net, path: Path) -> Net:
+def loaded[Net: nn.Module](net: Net, path: Path) -> Net:
     net.load_state_dict(load_file(path))
     return net.requires_grad_(False).eval()

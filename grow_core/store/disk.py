@@ -7,6 +7,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
 from pathlib import Path
 
 if sys.platform == "win32":
@@ -22,6 +23,11 @@ _ABANDONED_SECONDS = 600  # a draft untouched for this long has lost its writer
 def plain_ascii(data: bytes) -> bytes:
     """Undo what an editor does to an ASCII file: a byte-order mark, CRs, tabs, the zeros of UTF-16."""
     return data.translate(_WHITE_SPACE, _NOT_TEXT)
+
+
+def now() -> str:
+    """As ledgers and records hold a time."""
+    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def is_reserved(name: str) -> bool:

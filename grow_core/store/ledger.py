@@ -7,7 +7,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from time import gmtime, strftime
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +14,7 @@ from numpy.typing import NDArray
 from ..errors import GrowError
 from ..format.payload import normalise, to_word
 from ..format.secret import Secret
-from .disk import append_lines, locked, plain_ascii
+from .disk import append_lines, locked, now, plain_ascii
 
 LEDGER_FILE = "ledger.txt"
 _LOCK_FILE = "ledger.lock"
@@ -70,7 +69,7 @@ class Ledger:
         word = to_word(self._secret, text)
         entry = self.find(word)
         if entry is None:
-            self._record({word: Entry(text, strftime("%Y-%m-%dT%H:%M:%SZ", gmtime()))})
+            self._record({word: Entry(text, now())})
         elif entry.text != text:
             raise GrowError("This message has the same fingerprint as an earlier one. Change a character.")
         return word

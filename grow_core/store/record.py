@@ -140,7 +140,7 @@ class Record:
                     return
                 touch_private(path)
             # Not read-only even to read: only so can SQLite undo the half-made write of a killed process.
-            with closing(sqlite3.connect(path, _WAIT_SECONDS, isolation_level=None)) as database:
+            with closing(sqlite3.connect(path, timeout=_WAIT_SECONDS, isolation_level=None)) as database:
                 yield database
         except (OSError, sqlite3.OperationalError) as error:
             raise GrowError(

@@ -8,7 +8,7 @@ from random import Random
 import numpy as np
 from PIL import Image, ImageDraw, ImageEnhance, ImageFilter, ImageFont
 
-Edit = Callable[[Image.Image, Random], Image.Image]
+type Edit = Callable[[Image.Image, Random], Image.Image]
 
 _BICUBIC = Image.Resampling.BICUBIC
 _LANCZOS = Image.Resampling.LANCZOS

@@ -15,8 +15,8 @@ from scipy.ndimage import map_coordinates
 from ..signal.geometry import homography
 from .edits import Edit, fit_width, jpeg, noise
 
-Corners = NDArray[np.float64]  # (4, 2): x and y, clockwise from the picture's top left
-Size = tuple[int, int]
+type Corners = NDArray[np.float64]  # (4, 2): x and y, clockwise from the picture's top left
+type Size = tuple[int, int]
 
 QUALITY = 85
 _BICUBIC = Image.Resampling.BICUBIC
@@ -30,7 +30,7 @@ class Staged:
 
 
 # A scene takes the picture, a source of chance, and other pictures to surround it with.
-Scene = Callable[[Image.Image, Random, Sequence[Image.Image]], Staged]
+type Scene = Callable[[Image.Image, Random, Sequence[Image.Image]], Staged]
 
 
 def staged(scene: Scene, image: Image.Image, rng: Random, others: Sequence[Image.Image] = ()) -> Staged:

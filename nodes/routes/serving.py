@@ -6,7 +6,7 @@ import logging
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 from aiohttp import web
 
@@ -18,9 +18,8 @@ MEGABYTE = 1 << 20
 _KINDS = {str: "text", int: "a whole number", list: "a list"}
 _ONE_AT_A_TIME = ThreadPoolExecutor(1, "grow-check")  # each holds a decoded picture, beside any render
 
-Reply = dict[str, Any]
-Handler = Callable[[web.Request], Awaitable[web.Response]]
-_Value = TypeVar("_Value")
+type Reply = dict[str, Any]
+type Handler = Callable[[web.Request], Awaitable[web.Response]]
 
 
 @dataclass(frozen=True)
@@ -29,7 +28,7 @@ class Fields:
 
     sent: Any
 
-    def get(self, name: str, kind: type[_Value], default: _Value | None = None) -> _Value:
+    def get[Value](self, name: str, kind: type[Value], default: Value | None = None) -> Value:
         value = self.sent.get(name, default) if isinstance(self.sent, dict) else None
         if type(value) is not kind:
             raise GrowError(f"Send a JSON object whose '{name}' is {_KINDS[kind]}.")
