@@ -5,8 +5,8 @@ import os
 import sys
 from pathlib import Path
 
-from grow_core.files.clips import is_clip
-from grow_core.files.pictures import OUTPUT_FORMATS
+from grow_core.media.clips import is_clip
+from grow_core.media.pictures import OUTPUT_FORMATS
 from harness.stand_in import taef2
 
 from .jobs import Job, Plan, Results, run

@@ -12,7 +12,7 @@ import numpy as np
 from PIL import Image, ImageFilter, ImageOps
 
 from grow_core import open_clip, open_picture
-from grow_core.files.clips import decode_clip, is_clip
+from grow_core.media.clips import decode_clip, is_clip
 from grow_core.signal.pixels import to_image
 
 RATE = 24

@@ -15,7 +15,7 @@ from typing import Any
 import torch
 from tqdm import tqdm
 
-from grow_core.store.disk import replace_file
+from grow_core.disk import replace_file
 
 from .settings import SETTINGS
 

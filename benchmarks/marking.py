@@ -9,8 +9,8 @@ from random import Random
 from torch import Tensor
 
 from grow_core import Key, Mark, TooPlainError, make_mark, mark_picture
-from grow_core.embed.latent.guidance import Settings
 from grow_core.format.payload import to_word
+from grow_core.guidance.growth import Settings
 
 from .sampling import finisher_for, guided, unguided
 from .settings import SETTINGS

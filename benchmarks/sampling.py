@@ -8,11 +8,11 @@ import torch
 from torch import Tensor
 
 from grow_core import Mark
-from grow_core.embed.latent.estimate import EstimateFinisher
-from grow_core.embed.latent.finish import Finisher, Outcome, VaeFinisher
-from grow_core.embed.latent.guidance import Guide, Settings
-from grow_core.embed.latent.network_adapter import NETWORKS, load_networks
-from grow_core.embed.latent.profile import profile_vae
+from grow_core.guidance.estimate import EstimateFinisher
+from grow_core.guidance.finish import Finisher, Outcome, VaeFinisher
+from grow_core.guidance.growth import Guide, Settings
+from grow_core.guidance.network_adapter import NETWORKS, load_networks
+from grow_core.guidance.profile import profile_vae
 from harness.stand_in.posterior import posterior_mean
 
 from .vaes import vae_for

@@ -7,7 +7,7 @@ from pathlib import Path
 from PIL import Image, ImageOps
 from torch import Tensor
 
-from grow_core.files.pictures import open_picture
+from grow_core.media.pictures import open_picture
 from grow_core.signal.pixels import to_image, to_pixels
 
 

@@ -8,42 +8,42 @@ from typing import TYPE_CHECKING
 
 _EXPORTS = {
     "errors": ("GrowError", "TooPlainError"),
-    "store.key": ("Key",),
-    "store.keystore": ("KeyStore",),
+    "keys.key": ("Key",),
+    "keys.keystore": ("KeyStore",),
     "embed.picture": ("Marked", "mark_picture"),
-    "files.marked_file": ("MarkedFile", "save_marked"),
-    "files.pictures": ("open_picture", "save_picture"),
-    "files.recording": ("Origin", "record_picture"),
-    "files.evidence": ("evidence_page",),
-    "detect.work": ("Work",),
-    "detect.pipeline": ("read_picture", "read_through_vae"),
-    "detect.result": ("Match", "Reading"),
-    "files.clips": ("open_clip",),
-    "files.marked_clip": ("MarkedClip", "mark_frames", "save_marked_clip"),
+    "delivery.marked_file": ("MarkedFile", "save_marked"),
+    "media.pictures": ("open_picture", "save_picture"),
+    "record.recording": ("Origin", "record_picture"),
+    "evidence.page": ("evidence_page",),
+    "record.work": ("Work",),
+    "reading.pipeline": ("read_picture", "read_through_vae"),
+    "reading.result": ("Match", "Reading"),
+    "media.clips": ("open_clip",),
+    "clips.marked_clip": ("MarkedClip", "mark_frames", "save_marked_clip"),
     "signal.clip": ("Frames",),
-    "detect.clip": ("read_clip",),
-    "detect.clip_result": ("ClipMatch", "ClipReading"),
+    "clips.reading": ("read_clip",),
+    "clips.result": ("ClipMatch", "ClipReading"),
     "embed.mark": ("Mark", "make_mark"),
 }
 
 if TYPE_CHECKING:
-    from .detect.clip import read_clip
-    from .detect.clip_result import ClipMatch, ClipReading
-    from .detect.pipeline import read_picture, read_through_vae
-    from .detect.result import Match, Reading
-    from .detect.work import Work
+    from .clips.marked_clip import MarkedClip, mark_frames, save_marked_clip
+    from .clips.reading import read_clip
+    from .clips.result import ClipMatch, ClipReading
+    from .delivery.marked_file import MarkedFile, save_marked
     from .embed.mark import Mark, make_mark
     from .embed.picture import Marked, mark_picture
     from .errors import GrowError, TooPlainError
-    from .files.clips import open_clip
-    from .files.evidence import evidence_page
-    from .files.marked_clip import MarkedClip, mark_frames, save_marked_clip
-    from .files.marked_file import MarkedFile, save_marked
-    from .files.pictures import open_picture, save_picture
-    from .files.recording import Origin, record_picture
+    from .evidence.page import evidence_page
+    from .keys.key import Key
+    from .keys.keystore import KeyStore
+    from .media.clips import open_clip
+    from .media.pictures import open_picture, save_picture
+    from .reading.pipeline import read_picture, read_through_vae
+    from .reading.result import Match, Reading
+    from .record.recording import Origin, record_picture
+    from .record.work import Work
     from .signal.clip import Frames
-    from .store.key import Key
-    from .store.keystore import KeyStore
 else:  # hidden from type checkers, which would otherwise accept any name
 
     def __getattr__(name: str) -> object:

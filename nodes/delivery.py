@@ -6,9 +6,9 @@ from pathlib import Path
 from comfy_api.latest import io
 
 from ..grow_core import GrowError
-from ..grow_core.files.recipients import recipients_in
-from ..grow_core.store.keystore import DEFAULT_NAME
-from ..grow_core.store.leaks import refuse_secret, secrets_in
+from ..grow_core.delivery.recipients import recipients_in
+from ..grow_core.keys.keystore import DEFAULT_NAME
+from ..grow_core.keys.leaks import refuse_secret, secrets_in
 from .sockets import KeySocket, strength_input
 from .store import KeyChoice, check_message, choose, key_store
 

@@ -12,7 +12,7 @@ from ..grow_core import GrowError, Key, Mark, Reading
 from ..grow_core.embed.inspection import read_any, unreadable
 from ..grow_core.embed.verification import verify, verify_any
 from ..grow_core.format.payload import to_word
-from ..grow_core.store.keyring import load_all
+from ..grow_core.keys.keyring import load_all
 from .images import HostVae, each_picture, mask_input, with_alpha
 from .notices import numbered
 from .rescue import HIDDEN, Rescuing

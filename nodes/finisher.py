@@ -9,10 +9,10 @@ from comfy.model_management import throw_exception_if_processing_interrupted
 from torch import Tensor
 
 from ..grow_core import GrowError
-from ..grow_core.embed.latent.estimate import EstimateFinisher
-from ..grow_core.embed.latent.finish import Finisher, VaeFinisher
-from ..grow_core.embed.latent.network_adapter import load_networks
-from ..grow_core.embed.latent.profile import INSTEAD, Profile, profile_vae
+from ..grow_core.guidance.estimate import EstimateFinisher
+from ..grow_core.guidance.finish import Finisher, VaeFinisher
+from ..grow_core.guidance.network_adapter import load_networks
+from ..grow_core.guidance.profile import INSTEAD, Profile, profile_vae
 from .images import HostVae
 
 _NETWORKS = {"SD15": "sd15", "SDXL": "sdxl"}  # by the name of the host's latent format

@@ -10,8 +10,8 @@ from comfy.model_management import get_torch_device, throw_exception_if_processi
 from comfy_api.latest import io, ui
 
 from ..grow_core import GrowError
-from ..grow_core.files.catalogue import Done, Task, perform, plan, summary
-from ..grow_core.files.inputs import Failure, Inputs
+from ..grow_core.delivery.catalogue import Done, Task, perform, plan, summary
+from ..grow_core.delivery.inputs import Failure, Inputs
 from .delivery import check_texts, choices, inside, message_inputs, optional_key
 from .notices import Notice, Say, Status
 from .sockets import CATEGORY

@@ -18,8 +18,8 @@ from comfy_execution.graph_utils import ExecutionBlocker
 from torch import Tensor
 
 from ..grow_core import Frames, GrowError, MarkedClip, mark_frames, save_marked_clip
-from ..grow_core.embed.clip import check_clip
-from ..grow_core.files.marked_clip import suffix_for
+from ..grow_core.clips.marked_clip import suffix_for
+from ..grow_core.clips.marking import check_clip
 from ..grow_core.signal.clip import Clip
 from .notices import OFF, Notice, Status, marked
 from .recording import running_origin

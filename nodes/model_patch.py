@@ -5,7 +5,7 @@ from typing import Any
 
 from comfy_api.latest import io
 
-from ..grow_core.embed.latent.guidance import Settings
+from ..grow_core.guidance.growth import Settings
 from .finisher import finisher_for
 from .notices import announce
 from .sockets import CATEGORY, guidance_inputs

@@ -7,7 +7,7 @@ from server import PromptServer
 from torch import Tensor
 
 from ..grow_core import Mark, Origin, record_picture
-from ..grow_core.files.workflows import prompt_and_seed
+from ..grow_core.media.workflows import prompt_and_seed
 
 
 def record(pixels: Tensor, mark: Mark, alpha: Tensor | None = None) -> None:

@@ -17,7 +17,7 @@ from comfy_execution.utils import get_executing_context
 from torch import Tensor
 
 from ..grow_core import GrowError
-from ..grow_core.files.workflows import without_messages
+from ..grow_core.media.workflows import without_messages
 from .images import with_alpha
 
 FOLDER, PREFIX = "GROW_rescued", "NOT_MARKED"

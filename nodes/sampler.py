@@ -8,7 +8,7 @@ import nodes
 from comfy_api.latest import io
 
 from ..grow_core import GrowError
-from ..grow_core.embed.latent.guidance import Settings
+from ..grow_core.guidance.growth import Settings
 from .finisher import finisher_for
 from .notices import OFF, Status
 from .sockets import CATEGORY, guidance_inputs

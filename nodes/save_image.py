@@ -12,15 +12,15 @@ from comfy_api.latest import io, ui
 from torch import Tensor
 
 from ..grow_core import GrowError, Mark, read_picture
+from ..grow_core.delivery.marked_file import encode_marked, write_marked
 from ..grow_core.detect.locate import locate
 from ..grow_core.embed.copies import shrunk
 from ..grow_core.embed.picture import check_markable
 from ..grow_core.embed.strips import levels_of, store
-from ..grow_core.files.decoding import Picture
-from ..grow_core.files.embedded import new_metadata
-from ..grow_core.files.marked_file import encode_marked, write_marked
+from ..grow_core.keys.keyring import load_all
+from ..grow_core.media.decoding import Picture
+from ..grow_core.media.embedded import new_metadata
 from ..grow_core.signal.pixels import strips
-from ..grow_core.store.keyring import load_all
 from .delivery import check_texts, choices, inside, message_inputs, optional_key
 from .images import each_picture, mask_input
 from .notices import Notice, Say, Status, marked, numbered

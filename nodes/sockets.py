@@ -2,8 +2,8 @@
 
 from comfy_api.latest import io
 
-from ..grow_core.embed.latent.guidance import Settings
 from ..grow_core.embed.mark import MAX_STRENGTH
+from ..grow_core.guidance.growth import Settings
 
 CATEGORY = "GROW"
 KeySocket = io.Custom("GROW_KEY")

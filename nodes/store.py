@@ -8,10 +8,10 @@ import folder_paths
 
 from ..grow_core import GrowError, Key, KeyStore, Mark, make_mark
 from ..grow_core.format.payload import normalise, to_word
-from ..grow_core.store.backup_state import STATE_FILE
-from ..grow_core.store.keystore import DEFAULT_NAME, key_name
-from ..grow_core.store.leaks import REMOVED, holds_secret, refuse_secret, secrets_in
-from ..grow_core.store.ledger import LEDGER_FILE
+from ..grow_core.keys.backup_state import STATE_FILE
+from ..grow_core.keys.keystore import DEFAULT_NAME, key_name
+from ..grow_core.keys.leaks import REMOVED, holds_secret, refuse_secret, secrets_in
+from ..grow_core.keys.ledger import LEDGER_FILE
 from .notices import Notice, Say
 
 # The latest mark of each key. If its ledger loses that message, cached pictures must be marked afresh.

@@ -6,7 +6,7 @@ from typing import Any
 from torch import Tensor
 
 from ..grow_core import ClipMatch, Match, Reading
-from ..grow_core.detect.clip_result import when
+from ..grow_core.clips.result import when
 from .notices import numbered
 from .thumbnails import CARD, ui_thumbnail
 

@@ -12,7 +12,7 @@ from comfy_api.latest import io
 from torch import Tensor
 
 from ..grow_core import GrowError, open_clip
-from ..grow_core.files.clips import decode_clip
+from ..grow_core.media.clips import decode_clip
 from .images import check_batch
 
 

@@ -12,9 +12,9 @@ from comfy.sampler_helpers import prepare_mask
 from torch import Size, Tensor
 
 from ..grow_core import GrowError, Mark
-from ..grow_core.embed.latent.finish import Finisher, Outcome
-from ..grow_core.embed.latent.guidance import Guide, Settings
-from ..grow_core.embed.latent.preflight import check_latent, inherits, shortfall
+from ..grow_core.guidance.finish import Finisher, Outcome
+from ..grow_core.guidance.growth import Guide, Settings
+from ..grow_core.guidance.preflight import check_latent, inherits, shortfall
 from .notices import OFF, Notice, Say, Severity, marked, numbered
 from .recording import record
 from .store import KeyChoice

@@ -8,7 +8,7 @@ from unittest import mock
 import pytest
 import torch
 
-from grow_core.store.keyfile import SECRET_BYTES
+from grow_core.keys.keyfile import SECRET_BYTES
 from harness.in_process import Host
 from harness.server import Server
 

@@ -26,7 +26,7 @@ from grow_core import (
     read_picture,
     save_marked_clip,
 )
-from grow_core.files.clips import decode_clip
+from grow_core.media.clips import decode_clip
 from grow_core.signal.pixels import to_pixels
 from grow_core.signal.whitening import luma
 

@@ -6,9 +6,9 @@ import torch
 from torch import Tensor
 
 from grow_core import Mark
-from grow_core.embed.latent.guidance import Settings
 from grow_core.embed.pixel_writer import PixelWriter
 from grow_core.embed.writer import measure
+from grow_core.guidance.growth import Settings
 
 from ..jobs import Job, Plan, Row, where
 from ..marking import decoded, latent_of, mark_for

@@ -3,10 +3,10 @@
 import torch
 from torch import Tensor
 
-from grow_core.embed.latent.adapter import Compensated
-from grow_core.embed.latent.estimate import EstimateFinisher
-from grow_core.embed.latent.guidance import Guide, Settings
-from grow_core.embed.latent.network_adapter import load_networks
+from grow_core.guidance.adapter import Compensated
+from grow_core.guidance.estimate import EstimateFinisher
+from grow_core.guidance.growth import Guide, Settings
+from grow_core.guidance.network_adapter import load_networks
 
 from ..jobs import Job, Plan, Row
 from ..marking import mark_for

@@ -18,7 +18,7 @@ from PIL import Image, ImageOps
 from torch import Tensor
 
 from grow_core import Key, KeyStore, Mark, make_mark, mark_picture, read_picture
-from grow_core.detect.pipeline import read_through_vae
+from grow_core.reading.pipeline import read_through_vae
 from grow_core.signal.pixels import to_image, to_pixels
 from grow_core.stress.scenes import SCENES, staged
 

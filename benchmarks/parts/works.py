@@ -13,12 +13,12 @@ import numpy as np
 from PIL import Image, ImageEnhance, ImageOps
 
 from grow_core import Key, Mark, make_mark, read_picture
-from grow_core.detect.sketches import header_of, levels_of
-from grow_core.files.recording import Grid, Origin, entry_on, record_picture
 from grow_core.format.constants import TILE
+from grow_core.record.entry import Recorded
+from grow_core.record.recording import Grid, Origin, entry_on, record_picture
+from grow_core.record.sketches import header_of, levels_of
 from grow_core.signal.frame import frame_of
 from grow_core.signal.pixels import to_image, to_pixels
-from grow_core.store.recorded import Recorded
 from grow_core.stress.edits import crop, jpeg, resize
 from grow_core.stress.scenes import SCENES, staged
 from grow_core.stress.transplant import transplant

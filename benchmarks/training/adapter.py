@@ -15,11 +15,11 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from grow_core.embed.allocation import allocate
-from grow_core.embed.latent.network_adapter import NETWORKS, Networks
-from grow_core.embed.latent.probes import band_noise
 from grow_core.embed.masking import just_noticeable
 from grow_core.embed.writer import View, observe
 from grow_core.format.constants import CELL
+from grow_core.guidance.network_adapter import NETWORKS, Networks
+from grow_core.guidance.probes import band_noise
 from grow_core.signal.pixels import to_pixels
 from grow_core.signal.resample import blur, resample
 from grow_core.signal.whitening import inverse_variance, luma, slopes

@@ -3,9 +3,9 @@
 from argparse import Namespace
 
 from ..errors import GrowError
-from ..files.evidence import evidence_of_file
-from ..files.pictures import write_file
-from ..store.keystore import KeyStore
+from ..evidence.page import evidence_of_file
+from ..keys.keystore import KeyStore
+from ..media.pictures import write_file
 from .console import NO_MARK, OK, note, say
 from .read import keys_to_read
 

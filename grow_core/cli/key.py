@@ -3,14 +3,14 @@
 from argparse import Namespace
 from pathlib import Path
 
+from ..disk import create_private
 from ..errors import GrowError
-from ..store.backup import export_key
-from ..store.backup_state import note_saved
-from ..store.disk import create_private
-from ..store.key import Key
-from ..store.keyfile import KEY_FILE
-from ..store.keystore import KeyStore
-from ..store.restore import is_backup_part, restore
+from ..keys.backup import export_key
+from ..keys.backup_state import note_saved
+from ..keys.key import Key
+from ..keys.keyfile import KEY_FILE
+from ..keys.keystore import KeyStore
+from ..keys.restore import is_backup_part, restore
 from .console import ERROR, OK, complain, counted, note, say
 
 

@@ -11,21 +11,21 @@ from typing import Any
 
 from tqdm import tqdm
 
-from ..embed.clip import check_clip
+from ..clips.marked_clip import plan_copy, save_marked_clip
+from ..clips.marking import check_clip
+from ..delivery.catalogue import Done, Task, perform, plan, summary
+from ..delivery.inputs import Failure, Inputs
+from ..delivery.marked_file import save_marked
+from ..delivery.recipients import recipients_in
 from ..embed.mark import Mark, check_strength, make_mark
 from ..embed.picture import check_markable
 from ..errors import GrowError
-from ..files.catalogue import Done, Task, perform, plan, summary
-from ..files.clips import ANIMATION_FORMATS, VIDEO_FORMATS, is_clip, open_clip
-from ..files.inputs import Failure, Inputs
-from ..files.marked_clip import plan_copy, save_marked_clip
-from ..files.marked_file import save_marked
-from ..files.pictures import OUTPUT_FORMATS, check_output, open_picture
-from ..files.recipients import recipients_in
 from ..format.payload import normalise, travels_whole
-from ..store.key import Key
-from ..store.keystore import KeyStore
-from ..store.leaks import refuse_secret, secrets_in
+from ..keys.key import Key
+from ..keys.keystore import KeyStore
+from ..keys.leaks import refuse_secret, secrets_in
+from ..media.clips import ANIMATION_FORMATS, VIDEO_FORMATS, is_clip, open_clip
+from ..media.pictures import OUTPUT_FORMATS, check_output, open_picture
 from ..vae import DiffusersVae
 from .console import ERROR, OK, complain, counted, note, quoted, say
 from .faults import Fault, working_on

@@ -12,18 +12,18 @@ import torch
 from safetensors import SafetensorError
 from tqdm import tqdm
 
-from ..detect.clip import read_clip
-from ..detect.pipeline import read_picture
+from ..clips.reading import read_clip
+from ..delivery.inputs import Failure, Inputs
 from ..detect.reader import BUILT_IN, load_reader
-from ..detect.result import Reading
 from ..errors import GrowError
-from ..files.clips import is_clip, open_clip
-from ..files.inputs import Failure, Inputs
-from ..files.pictures import open_picture
+from ..keys.key import Key
+from ..keys.keyring import load_all
+from ..keys.keystore import KeyStore
+from ..media.clips import is_clip, open_clip
+from ..media.pictures import open_picture
+from ..reading.pipeline import read_picture
+from ..reading.result import Reading
 from ..signal.clip import Clip
-from ..store.key import Key
-from ..store.keyring import load_all
-from ..store.keystore import KeyStore
 from ..vae import DiffusersVae
 from .console import note
 from .faults import working_on

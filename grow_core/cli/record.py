@@ -4,9 +4,9 @@ import json
 from argparse import Namespace
 
 from ..errors import GrowError
-from ..store.key import Key
-from ..store.keystore import KeyStore
-from ..store.recorded import Recorded
+from ..keys.key import Key
+from ..keys.keystore import KeyStore
+from ..record.entry import Recorded
 from .console import OK, counted, note, quoted, say
 
 _PAGE = 1000

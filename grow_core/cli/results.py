@@ -4,11 +4,11 @@ import json
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..detect.clip_result import ClipMatch, ClipReading, when
-from ..detect.result import UNREADABLE, Match, Reading
-from ..detect.work import UNRECORDED, WHY_UNRECORDED
+from ..clips.result import ClipMatch, ClipReading, when
+from ..delivery.inputs import Failure
 from ..errors import GrowError
-from ..files.inputs import Failure
+from ..reading.result import UNREADABLE, Match, Reading
+from ..record.work import UNRECORDED, WHY_UNRECORDED
 from .console import ERROR, NO_MARK, OK, complain, counted, note, quoted, say
 
 

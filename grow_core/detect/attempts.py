@@ -15,8 +15,8 @@ import torch
 
 from ..format.code import Floats
 from ..format.constants import CODED_BITS
+from ..keys.key import Key
 from ..signal.geometry import Box, Geometry
-from ..store.key import Key
 from ..vae import Vae
 from .demodulation import Alignment
 from .pilot import pilot_for

@@ -10,8 +10,8 @@ from torch import Tensor
 
 from ..format.code import Floats, Words, correlate, decode
 from ..format.constants import CODED_BITS
+from ..keys.key import Key
 from ..signal.geometry import Geometry
-from ..store.key import Key
 from .attempts import LIKELY, affordable
 from .demodulation import Alignment
 from .pilot import Pilot, pilot_for

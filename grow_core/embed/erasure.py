@@ -12,9 +12,9 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ..detect.locate import Located, locate
-from ..detect.pipeline import read_picture
 from ..format.constants import CELL, CODED_BITS, TILE, octave_for
 from ..format.pattern import pattern_for
+from ..reading.pipeline import read_picture
 from ..signal.frame import MIN_SIDE
 from ..signal.geometry import Box, Geometry
 from ..signal.resample import resample

@@ -6,12 +6,12 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from ..detect.pipeline import read_picture
-from ..detect.result import Reading
 from ..detect.search import Cancel
 from ..errors import GrowError
+from ..keys.key import Key
+from ..reading.pipeline import read_picture
+from ..reading.result import Reading
 from ..signal.frame import check_picture
-from ..store.key import Key
 from ..vae import Vae
 from .copies import PAGES, checked_alpha, flattened
 

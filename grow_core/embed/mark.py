@@ -13,9 +13,9 @@ from ..format.code import encode
 from ..format.constants import CODED_BITS, TILE
 from ..format.pattern import pattern_for
 from ..format.payload import normalise
-from ..store.key import Key
-from ..store.keystore import KeyStore
-from ..store.leaks import refuse_secret, secrets_in
+from ..keys.key import Key
+from ..keys.keystore import KeyStore
+from ..keys.leaks import refuse_secret, secrets_in
 
 MIN_CELLS = 32 * 32
 MIN_SIDE_CELLS = 16

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from ..detect.result import Reading
 from ..errors import GrowError, TooPlainError
 from ..format.constants import CELL
+from ..reading.result import Reading
 from .canvas import Canvas
 from .copies import checked_alpha
 from .erasure import erase

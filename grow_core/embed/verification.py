@@ -9,13 +9,13 @@ import torch
 from torch import Tensor
 
 from ..detect.locate import locate
-from ..detect.pipeline import read_picture
-from ..detect.result import Reading
 from ..format.constants import CODED_BITS
 from ..format.payload import from_word
+from ..keys.key import Key
+from ..reading.pipeline import read_picture
+from ..reading.result import Reading
 from ..signal.frame import MIN_SIDE
 from ..signal.resample import blur
-from ..store.key import Key
 from .copies import PAGES, Crop, checked_alpha, recompressed, shrunk, views_of
 from .mark import Mark
 

@@ -10,13 +10,13 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from ..detect.result import Reading
 from ..embed.copies import checked_alpha, flattened
 from ..embed.inspection import read_any, unreadable
 from ..errors import GrowError
+from ..keys.key import Key
+from ..reading.result import Reading
 from ..signal.measures import psnr
 from ..signal.pixels import to_image, to_pixels
-from ..store.key import Key
 from ..vae import Vae
 from .edits import SUITES, Edit
 from .scenes import SCENE_EDITS

@@ -14,12 +14,12 @@ from server import PromptServer
 from ... import grow_core
 from ...grow_core import GrowError, Key, KeyStore
 from ...grow_core.format.payload import to_word, travels_whole
+from ...grow_core.keys.backup import Imported, export_history
+from ...grow_core.keys.backup_state import count_pictures, note_saved, unsaved
+from ...grow_core.keys.keyfile import SECRET_BYTES, encode_secret, field
+from ...grow_core.keys.keystore import DEFAULT_NAME
+from ...grow_core.keys.restore import restore
 from ...grow_core.signal.pixels import MAX_PIXELS
-from ...grow_core.store.backup import Imported, export_history
-from ...grow_core.store.backup_state import count_pictures, note_saved, unsaved
-from ...grow_core.store.keyfile import SECRET_BYTES, encode_secret, field
-from ...grow_core.store.keystore import DEFAULT_NAME
-from ...grow_core.store.restore import restore
 from ..store import check_message, check_name, key_store
 from .pictures import MAX_UPLOAD
 from .serving import MEGABYTE, Fields, Reply, flags_of

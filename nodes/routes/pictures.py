@@ -6,10 +6,10 @@ from pathlib import Path
 
 from ...grow_core import GrowError, Key, Reading, read_clip
 from ...grow_core.embed.inspection import read_any
-from ...grow_core.files.clips import decode_clip, holds_clip
-from ...grow_core.files.decoding import Picture, decode_picture
-from ...grow_core.files.evidence import clip_evidence_page, evidence_page
-from ...grow_core.store.keyring import load_all
+from ...grow_core.evidence.page import clip_evidence_page, evidence_page
+from ...grow_core.keys.keyring import load_all
+from ...grow_core.media.clips import decode_clip, holds_clip
+from ...grow_core.media.decoding import Picture, decode_picture
 from ..store import key_store, remove_secrets
 from ..thumbnails import CARD, thumbnail
 from .serving import MEGABYTE, Reply, Upload

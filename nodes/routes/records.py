@@ -1,8 +1,8 @@
 """Routes for the record of marked pictures."""
 
 from ...grow_core import GrowError, Key
-from ...grow_core.store.backup_state import note_deleted
-from ...grow_core.store.recorded import Recorded
+from ...grow_core.keys.backup_state import note_deleted
+from ...grow_core.record.entry import Recorded
 from ..thumbnails import data_url
 from .keys import named_key
 from .serving import Fields, Reply

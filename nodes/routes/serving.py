@@ -11,7 +11,7 @@ from typing import Any
 from aiohttp import web
 
 from ...grow_core.errors import GrowError
-from ...grow_core.store.leaks import PastedSecretError
+from ...grow_core.keys.leaks import PastedSecretError
 from ..store import remove_secrets
 
 MEGABYTE = 1 << 20

@@ -10,7 +10,7 @@ posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX mod
 
 _START = """
 import sys
-from grow_core.store.keystore import KeyStore
+from grow_core.keys.keystore import KeyStore
 store, number = KeyStore(sys.argv[1]), int(sys.argv[2])
 print(flush=True)
 sys.stdin.readline()

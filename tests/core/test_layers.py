@@ -8,12 +8,10 @@ import pytest
 
 from tests.core.command import ROOT
 
-# Each may import from those before it, and from itself.
-LAYERS = [
-    *(f"grow_core.{name}" for name in ("errors", "format", "signal", "vae", "store", "detect", "embed")),
-    *(f"grow_core.{name}" for name in ("files", "stress", "cli", "__main__")),
-    *("nodes", "harness", "benchmarks", "tests"),
-]
+# Each may import from those before it, and from itself. A module that is named stands apart from its folder.
+CORE = """errors format signal vae disk record.entry record.database keys media detect record reading embed
+guidance clips.result record.recording clips delivery api evidence stress cli __main__"""
+LAYERS = [*(f"grow_core.{name}" for name in CORE.split()), "nodes", "harness", "benchmarks", "tests"]
 HOST = {"comfy", "comfy_api", "comfy_execution", "folder_paths", "server", "aiohttp"}
 MODULES = {
     ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
@@ -37,7 +35,7 @@ def imports(module):
 def layer(module):
     if module == "grow_core":  # it gathers the public names
         return LAYERS.index("grow_core.__main__")
-    return next(index for index, name in enumerate(LAYERS) if f"{module}.".startswith(f"{name}."))
+    return LAYERS.index(max((name for name in LAYERS if f"{module}.".startswith(f"{name}.")), key=len))
 
 
 @pytest.fixture(scope="module")

@@ -12,7 +12,7 @@ from grow_core.format.code import encode
 from grow_core.format.constants import octave_for
 from grow_core.format.pattern import pattern_for
 from grow_core.format.payload import to_word
-from grow_core.store.backup import import_key
+from grow_core.keys.backup import import_key
 from tests.frozen import specification
 
 FOLDER = Path(__file__).parent / "format-1"

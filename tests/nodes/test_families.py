@@ -5,7 +5,7 @@ import re
 import pytest
 import torch
 
-from grow_core.embed.latent.distortion import distortion
+from grow_core.guidance.distortion import distortion
 from harness.pictures import as_image, rocket
 from tests.nodes.studio import MESSAGE, Studio, distance, read, said, vae_for
 

@@ -105,7 +105,7 @@ def test_the_mark_grows_before_the_finish_and_costs_little(host, keys):
 
 
 def test_sdxl_grows_half_of_its_mark_for_under_a_decibel(host, keys, monkeypatch):
-    finisher, seen = host.module("grow_core.embed.latent.finish").VaeFinisher, []
+    finisher, seen = host.module("grow_core.guidance.finish").VaeFinisher, []
     finish = finisher.finish
     monkeypatch.setattr(finisher, "finish", lambda *given: seen.append(given) or finish(*given))
     studio = Studio(host, "sdxl", (384, 384), spread=0.2)

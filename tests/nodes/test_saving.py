@@ -131,7 +131,7 @@ def test_no_path_leaves_the_hosts_folders(host, keys, refused):
 
 
 def test_the_private_widgets_are_where_the_editor_saves_them(host):
-    for name, places in host.module("grow_core.files.workflows").PRIVATE_WIDGETS.items():
+    for name, places in host.module("grow_core.media.workflows").PRIVATE_WIDGETS.items():
         inputs = host.nodes.NODE_CLASS_MAPPINGS[name].INPUT_TYPES()["required"]
         widgets = [each for each, (kind, *_) in inputs.items() if kind != "IMAGE"]
         assert {each: widgets.index(each) for each in places} == places

@@ -8,7 +8,7 @@ from zipfile import ZipFile
 from playwright.sync_api import expect
 
 from grow_core import KeyStore
-from grow_core.store.backup import export_history
+from grow_core.keys.backup import export_history
 from grow_core.stress.edits import resize
 from tests.web.editor import CHECK, COFFEE, MARK, encoded, one_renderer
 

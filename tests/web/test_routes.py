@@ -10,7 +10,7 @@ import requests
 from PIL import Image
 
 from grow_core import KeyStore
-from grow_core.store.backup import export_key
+from grow_core.keys.backup import export_key
 from harness.graph import Graph
 from tests.web.editor import COFFEE, busy, encoded, marked
 

@@ -8,7 +8,7 @@ import pytest
 from PIL.PngImagePlugin import PngInfo
 from playwright.sync_api import expect
 
-from tests.core.store.entries import entry
+from tests.core.keys.entries import entry
 from tests.web.editor import CHECK, COFFEE, MARK, encoded, marked, one_renderer
 
 SMALL = encoded(COFFEE.resize((90, 60)))

@@ -8,7 +8,7 @@ from PIL import Image, ImageCms, ImageDraw, ImageOps, PngImagePlugin
 
 from grow_core import KeyStore
 from tests.core.command import grow, mark, photo
-from tests.core.files.samples import distance
+from tests.core.media.samples import distance
 
 
 @pytest.fixture(autouse=True)

@@ -94,7 +94,7 @@ def test_a_marked_copy_reads_and_keeps_everything_else(name):
 def test_a_copy_is_the_same_in_one_batch_or_several(monkeypatch):
     write("a.mp4", SHORT, sound="aac")
     assert mark("a.mp4", "one.mp4").code == 0
-    monkeypatch.setattr("grow_core.files.video_copy._BATCH", 2 * SHORT[0, ..., 0].size)
+    monkeypatch.setattr("grow_core.media.video_copy._BATCH", 2 * SHORT[0, ..., 0].size)
     assert mark("a.mp4", "several.mp4").code == 0
     assert not error("one.mp4", "several.mp4").any()
     assert sound_of("several.mp4") == sound_of("a.mp4")
@@ -301,5 +301,5 @@ def test_a_clip_is_one_entry_that_an_export_keeps_and_a_deletion_removes():
 def test_without_pyav_a_video_names_the_extra(monkeypatch):
     write("a.mp4", SHORT)
     monkeypatch.setitem(sys.modules, "av", None)
-    monkeypatch.delitem(sys.modules, "grow_core.files.video", raising=False)
+    monkeypatch.delitem(sys.modules, "grow_core.media.video", raising=False)
     assert "pip install av" in grow("read", "a.mp4").err

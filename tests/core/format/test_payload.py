@@ -5,7 +5,7 @@ import pytest
 from grow_core.errors import GrowError
 from grow_core.format import payload
 from grow_core.format.payload import Payload, from_word, normalise, to_word, travels_whole
-from grow_core.store.key import Key
+from grow_core.keys.key import Key
 
 KEY = Key("test", bytes(range(32)))
 

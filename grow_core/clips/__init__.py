@@ -1,0 +1,1 @@
+"""Marking and reading the frames of a clip."""

@@ -1,0 +1,1 @@
+"""Marked copies of files and folders, for the artist or for recipients."""

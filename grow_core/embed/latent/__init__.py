@@ -1,1 +1,0 @@
-"""Marking a latent: guidance in the sampling loop, and the finish after it."""

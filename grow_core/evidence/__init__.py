@@ -1,0 +1,1 @@
+"""What an artist can show to a stranger."""

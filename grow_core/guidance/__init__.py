@@ -1,0 +1,1 @@
+"""The paper's method: growth during sampling, and the finish through the VAE."""

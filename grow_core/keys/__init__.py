@@ -1,0 +1,1 @@
+"""Key files, their ledgers, and backups."""

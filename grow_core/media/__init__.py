@@ -1,0 +1,1 @@
+"""Stills, video, metadata and workflows, to and from tensors."""
