@@ -4,9 +4,9 @@ import argparse
 from collections.abc import Sequence
 
 from ..errors import GrowError
-from .arguments import files_of, make_parser
 from .console import ERROR, INTERRUPTED, PIPE_CLOSED, complain, note
 from .faults import Fault, working_on
+from .grammar import files_of, make_parser
 
 
 def main(argv: Sequence[str] | None = None) -> int:
