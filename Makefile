@@ -75,9 +75,9 @@ require = $(1) -c 'import sys; sys.exit(not sys.version.startswith("$(2)."))' 2>
 	{ echo "This needs Python $(2). Install it so that $(1) runs it, for example from python.org." >&2; exit 1; }
 
 .venv/.has-host: pyproject.toml $(ENVIRONMENT)
-	$(BIN)/python -m pip install --quiet --editable ".[cli,host]"
+	$(BIN)/python -m pip install --quiet --editable ".[cli,host,stamps]"
 	@touch $@
 
 .venv/.has-dev .venv/.has-bench: .venv/.has-%: .venv/.has-host
-	$(BIN)/python -m pip install --quiet --editable ".[cli,host,$*]"
+	$(BIN)/python -m pip install --quiet --editable ".[cli,host,stamps,$*]"
 	@touch $@

@@ -84,11 +84,18 @@ class PixelWriter:
         """Whether all that shows is pure white or black."""
         return bool(((self.view.luma - 127.5).abs().amin() > 127) & (self.view.luma.std() < 0.5))
 
-    def solve(self, mark: Mark, strength: float, shaping: Shaping, gain: float = 1.0) -> Solution:
-        """Clipping and the ceiling are part of the loop. `gain` raises the target, and not the ceiling."""
+    def solve(
+        self, mark: Mark, strength: float, shaping: Shaping, gain: float = 1.0, allowed: Tensor | None = None
+    ) -> Solution:
+        """Clipping and the ceiling are part of the loop. `gain` raises the target, and not the ceiling.
+
+        A picture that holds this mark keeps its shift. Any other takes one that is `allowed`.
+        """
         before = measure(self.view, mark)
         if before.z_score > READABLE:  # taking a strong mark down would not undo it, and would show more
             before = replace(before, view=replace(self.view, whole=False))
+        elif allowed is not None:
+            before = measure(self.view, mark, allowed)
         now = before
         aim = self._aim(before, mark, strength, shaping, gain)
         wanted = change = self.view.luma.new_zeros(())

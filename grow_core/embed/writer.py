@@ -10,7 +10,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ..format.pattern import pattern_for
-from ..signal.projection import Projection
+from ..signal.projection import Projection, best_shift
 from ..signal.resample import resample
 from ..signal.whitening import inverse_variance, slopes, slopes_adjoint, soften
 from .allocation import Allowance, allocate
@@ -20,6 +20,7 @@ from .mark import Mark, signs_of, tile_of
 SCATTER = 0.8  # how far one bit may stray from the mean: less reads better without a ledger, and costs PSNR
 WEAR = 0.8  # noise that posting will add to the evidence: without it flat areas are overrated, and lost
 RESPONSE = 0.75  # the mean squared slope of a pattern of unit RMS, after resampling
+_SURPLUS = 4.0  # z-scores beyond the target, for which a bit may stray by one more
 _LONGEST = 1.6  # a step, over its target: enough to replace a whole message, and no more
 
 
@@ -70,13 +71,12 @@ def descend(view: View, mark: Mark, strength: float, share: Tensor | float = 1.0
     return mask * descent(now, strength * view.allowance.target(attainable), strength, attainable, share)
 
 
-def measure(view: View, mark: Mark) -> Measurement:
-    """At the shift where the picture is most like the mark already, which leaves least to add."""
+def measure(view: View, mark: Mark, allowed: Tensor | None = None) -> Measurement:
+    """At the `allowed` shift where the picture is most like the mark already, which leaves least to add."""
     evidence, response = observe(view)
     device, octave = evidence.device, view.octave
-    projection = Projection(
-        evidence, pattern_for(mark.key, device), tile_of(mark, octave, device), view.shift
-    )
+    shift = best_shift(evidence, tile_of(mark, octave, device), allowed) if view.shift is None else view.shift
+    projection = Projection(evidence, pattern_for(mark.key, device), shift=shift)
     signs = signs_of(mark, octave, device)
     projections = projection(evidence) * signs
     return Measurement(projection, signs, projections, Scores.of(projections), response, view)
@@ -86,7 +86,9 @@ def descent(
     now: Measurement, target: Tensor, strength: float, curvature: Tensor, share: Tensor | float = 1.0
 ) -> Tensor:
     """(B, h, w): −η ∇L as a pattern. `curvature` is the z-score that a pattern of unit RMS adds."""
-    scatter = SCATTER / max(strength, 1e-6) * _is_ours(*now.scores.totals.split(1, 1))
+    # A grown mark's bits are uneven, but what they hold beyond the target makes up for that.
+    surplus = (now.z_score - target).clamp(min=0) / _SURPLUS
+    scatter = (SCATTER / max(strength, 1e-6) + surplus) * _is_ours(*now.scores.totals.split(1, 1))
     gradient = dct_loss_gradient(now.scores, _dead_zone(target, scatter, share, now.view))
     return now.pattern(-_step_size(gradient, curvature, target) * gradient)
 

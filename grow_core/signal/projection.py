@@ -16,18 +16,28 @@ def project(tiles: Tensor, pattern: Pattern) -> Tensor:
     return F.linear(tiles, pattern.basis)
 
 
-class Projection:
-    """`project` for a (B, h, w) batch of maps, each at the shift where it is most like `template`.
+def best_shift(cells: Tensor, template: Tensor, allowed: Tensor | None = None) -> Tensor:
+    """(B, 1): the place on the tile at which each (h, w) map is most like `template`, a tile.
 
-    That is a tile, and by default the pilot. A `shift` that is given, (B, 1) places on the tile, is kept.
+    `allowed` is (TILE²,) of booleans. This runs on the CPU, since DirectML has no complex numbers.
+    """
+    likeness = irfft2(rfft2(_folded(cells).cpu()).conj() * rfft2(template.cpu())).flatten(1)
+    if allowed is not None:
+        likeness = likeness.masked_fill(~allowed, -torch.inf)
+    return likeness.argmax(1, keepdim=True).to(cells.device)
+
+
+class Projection:
+    """`project` for a (B, h, w) batch of maps, each at its `shift`, or else where it is most like `template`.
+
+    That is a tile, and by default the pilot. A shift is a place on the tile: TILE × down + across.
     """
 
     def __init__(
         self, cells: Tensor, pattern: Pattern, template: Tensor | None = None, shift: Tensor | None = None
     ) -> None:
         if shift is None:
-            template = pattern.pilot.view(TILE, TILE) if template is None else template
-            shift = irfft2(rfft2(_folded(cells)).conj() * rfft2(template)).flatten(1).argmax(1, keepdim=True)
+            shift = best_shift(cells, pattern.pilot.view(TILE, TILE) if template is None else template)
         self.pattern, self.size, self.shift = pattern, cells.shape[1:], shift
         rows, columns = _indices(self.size, cells.device)
         self.places = torch.add((columns + shift) % TILE, (rows + shift // TILE) % TILE, alpha=TILE)
