@@ -1,9 +1,11 @@
-"""The recorded picture that a copy shows, and the words for a mark that is on none."""
+"""The recorded picture that a copy shows, and the words for a mark that names none."""
 
 from dataclasses import dataclass
 
 UNRECORDED = "your mark, on a picture that you have no record of marking"
 UNCHECKED = "your mark, too worn to look its picture up in your record"
+AMBIGUOUS = "your mark, on one of several recorded pictures that look alike"
+DAMAGED = "your mark, but your record could not be read to look its picture up"
 INNOCENT = (
     "The picture may have been marked before records began or on another machine, its entry may have been "
     "deleted, or it may be too changed to recognise."
@@ -11,6 +13,15 @@ INNOCENT = (
 WHY_UNRECORDED = (
     f"{INNOCENT} Or someone copied your mark onto a picture that is not yours. "
     "Compare it with your own files before you claim it."
+)
+WHY = {
+    UNRECORDED: WHY_UNRECORDED,
+    AMBIGUOUS: "This copy does not show which of them it is. Compare it with your own files.",
+    DAMAGED: "That says nothing about whose picture it is. Mend the record, then check it again.",
+}
+RESEMBLES = (
+    "No mark was read, but it looks like a picture on your record. A likeness does not show who made it, "
+    "so compare it with your own files."
 )
 
 
@@ -31,8 +42,27 @@ class Work:
     part: tuple[int, ...]
     clip: str | None = None  # if it is a frame of a recorded clip: that clip's id,
     moment: float | None = None  # and the frame's time in it, in seconds
+    marked: bool = True  # or else it was recorded without a mark
+    exact: bool = False  # whether the copy is the recorded file, or has its very pixels
+    mirrored: bool = False
 
     @property
     def title(self) -> str:
         """For people."""
-        return self.name or f"a {self.width}×{self.height} {'clip' if self.clip else 'picture'}"
+        kind = "clip" if self.clip else "picture"
+        return self.name or f"a {self.width}×{self.height} {kind}"
+
+
+@dataclass(frozen=True)
+class Naming:
+    """What the record says of a marked area. At most one field is set."""
+
+    work: Work | None = None
+    candidates: tuple[Work, ...] = ()  # near-duplicates, oldest first, of which it shows one
+    damage: str | None = None  # why the record could not be read
+
+    @property
+    def caution(self) -> str | None:
+        if self.work:
+            return None
+        return AMBIGUOUS if self.candidates else DAMAGED if self.damage else UNRECORDED

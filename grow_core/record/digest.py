@@ -1,0 +1,18 @@
+"""The hash by which the record knows a picture, whatever file holds it."""
+
+import hashlib
+
+from torch import Tensor
+
+from ..signal.pixels import strips, to_image
+
+
+def pixels_sha256(pixels: Tensor, alpha: Tensor | None = None) -> str:
+    """Of the 8-bit RGB rows of (3, H, W) and then, if any part is transparent, those of (H, W) `alpha`."""
+    digest = hashlib.sha256()
+    for rows in strips(pixels.shape[1]):
+        digest.update(to_image(pixels[:, rows]).tobytes())
+    if alpha is not None and alpha.min() < 254.5 / 255:
+        for rows in strips(len(alpha)):
+            digest.update((255 * alpha[rows].float()).round().byte().cpu().numpy().tobytes())
+    return digest.hexdigest()
