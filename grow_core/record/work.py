@@ -45,6 +45,7 @@ class Work:
     marked: bool = True  # or else it was recorded without a mark
     exact: bool = False  # whether the copy is the recorded file, or has its very pixels
     mirrored: bool = False
+    grown: bool = False  # whether its mark was made while it was generated
 
     @property
     def title(self) -> str:
