@@ -7,3 +7,7 @@ class GrowError(Exception):
 
 class TooPlainError(GrowError):
     """The picture cannot hide a mark that would read."""
+
+
+class DamagedRecordError(GrowError):
+    """A key's record of pictures cannot be read. Its marks still can."""

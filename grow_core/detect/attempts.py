@@ -13,8 +13,8 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from ..format.code import Floats
-from ..format.constants import CODED_BITS
+from ..format.code import Floats, Words
+from ..format.constants import CODED_BITS, TILE
 from ..keys.key import Key
 from ..signal.geometry import Box, Geometry
 from ..vae import Vae
@@ -27,8 +27,6 @@ from .synchronisation import distinct
 from .through_vae import read_through
 from .tracking import FIRM, Lock
 
-# The stages' shares, which sum to 1. Most copies are upright, and pay little for the wider search.
-_UPRIGHT, _RESHAPED, _FAINT, _LOCKS, _CROPPED, _VAE = 0.35, 0.2, 0.2, 0.2, 0.03, 0.02
 _RANKS = (0.7, 0.12, 0.08, 0.06, 0.04)  # how a stage's share is split among its best geometries
 LIKELY = 5.0  # log-odds of a geometry that are worth a small reader, or trying every word
 _AROUND = 64  # cells
@@ -52,7 +50,6 @@ class Attempts:
         self._known = np.zeros(0, np.uint64) if blind else key.ledger.words()
         self._geometries: list[Geometry] = []
         self._upright: list[Geometry] = []
-        self._latest: list[tuple[Geometry, float]] = []  # with the share of each attempt on them
         self._finds: list[Find] = []
 
     @property
@@ -72,40 +69,38 @@ class Attempts:
                 kept.append(find)
         return kept
 
-    def upright(self) -> None:
+    def upright(self, share: float) -> None:
         self._upright = self._search.upright(self._pilot)
-        self._read_frame(self._upright, _UPRIGHT)
+        self._read_frame(self._upright, share)
 
-    def reshaped(self) -> None:
-        self._read_frame(self._search.reshaped(self._pilot), _RESHAPED)
+    def reshaped(self, share: float) -> None:
+        self._read_frame(self._search.reshaped(self._pilot), share)
 
-    def cropped(self) -> None:
+    def cropped(self, share: float) -> None:
         """A small crop's pilot is too faint for a search. If not resized, it has only a shift to find."""
         if geometry := self._search.cropped(self._pilot):
-            reader = self._search.reader
-            alignment = Alignment(self._scores.at(geometry, self._scores.box, reader), geometry)
-            self._read(alignment, reader, False, _CROPPED)
+            self._read_at(geometry, self._search.reader, False, share)
 
-    def faint(self) -> None:
-        self._read_frame(self._search.faint(self._pilot), _FAINT)
-
-    def sharpen(self) -> None:
-        """The last stage's likely geometries again, with each small reader."""
-        box = self._scores.box
-        for reader in self._readers:
-            for geometry, share in self._latest:
-                if geometry.log_odds > LIKELY and affordable(reader, geometry, box):
-                    self._read(
-                        Alignment(self._scores.at(geometry, box, reader), geometry), reader, True, share
-                    )
-            if self.certain:
-                return
-
-    def locks(self) -> None:
+    def locks(self, share: float) -> None:
         for rank, lock in enumerate(self._search.locks(self._pilot, self._upright[:1]), 1):
-            self._read_lock(lock, _LOCKS / (rank * (rank + 1)))
+            self._read_lock(lock, share / (rank * (rank + 1)))
 
-    def through(self, vae: Vae) -> None:
+    def faint(self, share: float) -> None:
+        self._read_frame(self._search.faint(self._pilot), share)
+
+    def unpiloted(self, share: float) -> None:
+        """The ledger's words at every shift of the whole frame, for a copy whose pilot has gone."""
+
+    def likeness(self, share: float, places: Sequence[tuple[Geometry, int]]) -> None:
+        """Each word where the record suggests. Its shift was chosen to suit the picture: all are paid for."""
+        readers = (None, *self._readers)
+        for (geometry, word), rank in zip(places, _RANKS, strict=False):
+            own, known = share * rank / len(readers) / TILE**2, np.array([word], np.uint64)
+            for reader in readers:
+                if self._read_at(geometry, reader, False, own, known):
+                    break
+
+    def through(self, share: float, vae: Vae) -> None:
         """At the likeliest geometry, and at the picture's own. An encode costs far more than a search."""
         search, box = self._search, self._scores.box
         found = [
@@ -115,26 +110,49 @@ class Attempts:
         for geometry in distinct([*likely, search.native(self._pilot)], box.centre):
             search.cancel()
             soft = read_through(vae, self._scores.frame, geometry, self._pilot.pattern)
-            if self._judge(soft, True, _VAE / 2, "VAE", whole_frame(geometry, box)):
+            if self._judge(soft, True, share / 2, "VAE", whole_frame(geometry, box)):
                 return
 
     def _read_frame(self, geometries: list[Geometry], share: float) -> None:
-        """A geometry that an earlier stage tried is tried again only if it now looks clearly better."""
-        box = self._scores.box
-        self._latest = [
+        """On the plain score, and then the likely ones that gave no word with each small reader.
+
+        A geometry that an earlier stage tried is tried again only if it now looks clearly better.
+        """
+        centre, unread = self._scores.box.centre, []
+        new = [
             (geometry, share * rank / (1 + len(self._readers)))
             for geometry, rank in zip(geometries, _RANKS, strict=False)
             if not any(
-                geometry.like(old, box.centre)
-                and geometry.apart(old, box.centre) < 1
+                geometry.like(old, centre)
+                and geometry.apart(old, centre) < 1
                 and geometry.log_odds < 1.1 * old.log_odds + 1
                 for old in self._geometries
             )
         ]
-        self._geometries += [geometry for geometry, _ in self._latest]
-        for geometry, own in self._latest:
-            if (likely := geometry.log_odds > LIKELY) or not self.certain:
-                self._read(Alignment(self._scores.at(geometry, box), geometry), None, likely, own)
+        self._geometries += [geometry for geometry, _ in new]
+        for geometry, own in new:
+            if geometry.log_odds > LIKELY:
+                unread += [] if self._read_at(geometry, None, True, own) else [(geometry, own)]
+            elif not self.certain:
+                self._read_at(geometry, None, False, own)
+        for geometry, own in unread:
+            # Beside a mark that has read, it is an echo, unless it is a second mark on the same grid.
+            if all(geometry.like(find.region.geometry, centre) for find in self.certain):
+                any(self._read_at(geometry, reader, True, own) for reader in self._readers)
+
+    def _read_at(
+        self,
+        geometry: Geometry,
+        reader: Path | None,
+        every_word: bool,
+        share: float,
+        known: Words | None = None,
+    ) -> bool:
+        """Over the whole frame."""
+        if not affordable(reader, geometry, self._scores.box):
+            return False
+        alignment = Alignment(self._scores.at(geometry, self._scores.box, reader), geometry)
+        return self._read(alignment, reader, every_word, share, known=known)
 
     def _read_lock(self, lock: Lock, share: float) -> None:
         """With each reader in turn, flat and then folded."""
@@ -154,12 +172,12 @@ class Attempts:
         every_word: bool,
         share: float,
         lock: Lock | None = None,
+        known: Words | None = None,
     ) -> bool:
         self._search.cancel()
         soft, name = alignment.demodulate(self._pilot.pattern), reader.stem if reader else "plain"
-        return self._judge(
-            soft, every_word, share, name, partial(self._around, lock) if lock else lambda: alignment
-        )
+        place = partial(self._around, lock) if lock else lambda: alignment
+        return self._judge(soft, every_word, share, name, place, known)
 
     def _around(self, lock: Lock) -> Alignment:
         """The whole pattern shows further out than the pilot alone."""
@@ -174,9 +192,11 @@ class Attempts:
         share: float,
         reader: str,
         place: Callable[[], Alignment] | Region,
+        known: Words | None = None,
     ) -> bool:
         """Whether a word is certain. `place` is the mark's region, or gives the patch to look for that in."""
-        verdicts = judge_blend(soft, self._signs, self._known, every_word, self._share * share)
+        known = self._known if known is None else known
+        verdicts = judge_blend(soft, self._signs, known, every_word, self._share * share)
         self.p_value = min(self.p_value, verdicts[0].p_value)
         for verdict in verdicts if verdicts[0].found else ():
             region = (

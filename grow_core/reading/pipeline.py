@@ -1,6 +1,6 @@
 """Reads a picture: cheap and likely cases first, then a wider search while anything is left unexplained."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,10 +10,10 @@ from torch import Tensor
 from ..detect.attempts import Attempts, Find
 from ..detect.description import corners_in, describe, to_marked
 from ..detect.reader import BUILT_IN
-from ..detect.regions import is_blank, room_for_more
+from ..detect.regions import is_blank
 from ..detect.scores import Scores
 from ..detect.search import Cancel, Search
-from ..errors import GrowError
+from ..detect.stages import FULL, SHARES, Depth, Stage, attempts_for, widen  # noqa: F401
 from ..format.constants import CODED_BITS
 from ..format.payload import from_word
 from ..keys.key import Key
@@ -23,16 +23,6 @@ from ..signal.geometry import Array, Box
 from ..vae import Vae
 from .advice import advise
 from .result import Match, Reading, Rows
-
-type Stage = Callable[[Attempts], None]
-
-_STAGES = (
-    *(Attempts.upright, Attempts.sharpen),
-    *(Attempts.reshaped, Attempts.sharpen),
-    Attempts.cropped,
-    Attempts.locks,
-    *(Attempts.faint, Attempts.sharpen),
-)
 
 
 @torch.no_grad()
@@ -54,12 +44,12 @@ def read_picture(
     """
     search = Search(Scores(pixels, device or pixels.device), next(iter(readers), None), cancel)
     asked = attempts_for(search, key, blind, readers)
-    widen(search, asked, [])
+    widen(search, asked, [], FULL.stages)
     for attempts in asked:
         if vae is not None and not any(each.certain for each in asked):
-            attempts.through(vae)
+            attempts.through(SHARES[Attempts.through], vae)
     others = attempts_for(search, other_keys, blind, readers) if other_keys else []
-    widen(search, others, asked)
+    widen(search, others, asked, FULL.stages)
     return _conclude(search, asked, others, blind, works)
 
 
@@ -70,28 +60,8 @@ def read_through_vae(
     """As `read_picture`, but trusting only the VAE's latent."""
     search = Search(Scores(pixels, device or pixels.device), BUILT_IN[0], lambda: None)
     asked = attempts_for(search, key, blind, ())
-    asked[0].through(vae)
+    asked[0].through(SHARES[Attempts.through], vae)
     return _conclude(search, asked, [], blind, True)
-
-
-def attempts_for(
-    search: Search, key: Key | Sequence[Key], blind: bool, readers: Sequence[Path], share: float = 1
-) -> list[Attempts]:
-    keys = [key] if isinstance(key, Key) else list(dict.fromkeys(key))
-    if not keys:
-        raise GrowError("Give at least one key to read with.")
-    return [Attempts(search, each, blind, readers, share / len(keys)) for each in keys]
-
-
-def widen(
-    search: Search, keys: list[Attempts], done: list[Attempts], stages: Sequence[Stage] = _STAGES
-) -> None:
-    """Every key takes each stage in turn. Once a part of the frame reads, only other parts are searched."""
-    for index, stage in enumerate(stages):
-        regions = [find.region for attempts in keys + done for find in attempts.certain]
-        if not (index and regions) or (stage is Attempts.locks and room_for_more(search.coarsest, regions)):
-            for attempts in keys:
-                stage(attempts)
 
 
 def _conclude(
@@ -132,6 +102,7 @@ def match_of(find: Find, key: Key, frame: Box, blind: bool, shown: Frame | None)
         region=_rows(corners_in(find.region, frame).round(1)),
         transform=_rows(to_marked(find.region, verdict.octave)),
         work=None if shown is None else name_work(shown, find.region, verdict, key.record),
+        find=find,
     )
 
 

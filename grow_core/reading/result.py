@@ -1,14 +1,18 @@
 """The result of a read."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from ..detect.attempts import Find
 from ..record.work import UNCHECKED, UNRECORDED, WHY_UNRECORDED, Work
 
 MARKED = "marked"
 SEVERAL = "marked, several messages"
 UNREADABLE = "marked, message unreadable"
 NOT_FOUND = "not found"
+AUTHOR, RECIPIENT = "author", "recipient"
+DAMAGED = "your mark, but your record is damaged, so its picture could not be looked up"
+AMBIGUOUS = "your mark, on one of several recorded pictures that are too alike to tell apart"
 
 type Rows = tuple[tuple[float, ...], ...]
 
@@ -33,13 +37,27 @@ class Match:
     # repeats and cannot tell where a crop was taken, so the origin is the region's own top left.
     transform: Rows = ()
     work: Work | None = None  # the recorded picture that it shows. Without one, the mark may have been copied
+    candidates: tuple[Work, ...] = ()  # in place of `work`: siblings that the copy cannot be told from
+    role: str | None = None  # RECIPIENT for a recipient's name, and AUTHOR for the message beneath one
+    record_damaged: bool = False
+    find: Find | None = field(default=None, repr=False, compare=False)  # its word and grid. In no report
 
     @property
     def caution(self) -> str | None:
         """What must be said beside a mark that is not plainly on the user's picture."""
         if self.work is not None:
             return None
+        if self.record_damaged or self.candidates:
+            return DAMAGED if self.record_damaged else AMBIGUOUS
         return UNCHECKED if self.message is None and self.fingerprint is None else UNRECORDED
+
+
+@dataclass(frozen=True)
+class Resemblance:
+    """A recorded picture that a copy looks like, although no mark was read."""
+
+    key: str  # the name of the key whose record has it
+    work: Work
 
 
 @dataclass(frozen=True)
@@ -49,6 +67,8 @@ class Reading:
     advice: str | None = None
     keys: tuple[str, ...] = ()  # the names of those asked about
     other_matches: tuple[Match, ...] = ()  # of keys that were tried besides. They do not make it `found`
+    resembles: tuple[Resemblance, ...] = ()  # best first. Nor do these
+    record_damaged: bool = False
 
     @property
     def found(self) -> bool:
@@ -61,17 +81,25 @@ class Reading:
 
     @property
     def several(self) -> bool:
-        """Whether the matches disagree on the message."""
-        said = {
-            (match.message, None if match.message is not None else match.fingerprint)
-            for match in self.matches
-        }
-        return len(said - {(None, None)}) > 1
+        """Whether the matches disagree on the message. An author beneath a recipient is no disagreement."""
+        return len({(match.message, match.fingerprint) for match in self._copies} - {(None, None)}) > 1
 
     @property
     def message(self) -> str | None:
-        """None if there are several, since no one of them is the answer."""
-        return None if self.several else next(iter(self.messages), None)
+        """None if there are several, since no one of them is the answer. A recipient outranks an author."""
+        return None if self.several else _only(self._copies)
+
+    @property
+    def author(self) -> str | None:
+        return _only([match for match in self.matches if match.role == AUTHOR])
+
+    @property
+    def recipient(self) -> str | None:
+        return _only([match for match in self.matches if match.role == RECIPIENT])
+
+    @property
+    def _copies(self) -> list[Match]:
+        return [match for match in self.matches if match.role != AUTHOR]
 
     @property
     def verdict(self) -> str:
@@ -82,24 +110,24 @@ class Reading:
     @property
     def caution(self) -> str | None:
         """If any mark is on no recorded picture: what that does and does not mean."""
-        cautions = {match.caution for match in self.matches} - {None}
-        if not cautions:
+        cautions = {match.caution for match in self._copies}
+        worst = next((each for each in (DAMAGED, UNRECORDED, AMBIGUOUS, UNCHECKED) if each in cautions), None)
+        if worst is None:
             return None
-        where = "Part of this has" if any(match.work for match in self.matches) else "This is"
-        if UNRECORDED in cautions:
-            return f"{where} {UNRECORDED}. {WHY_UNRECORDED}"
-        return f"{where} {UNCHECKED}."
+        where = "Part of this has" if None in cautions else "This is"
+        return f"{where} {worst}." + f" {WHY_UNRECORDED}" * (worst == UNRECORDED)
 
     def report(self) -> dict[str, Any]:
         """Everything, ready for `json.dumps`."""
-        summary = {"found": self.found, "verdict": self.verdict, "message": self.message}
-        report: dict[str, Any] = {
-            **summary,
-            "messages": self.messages,
-            "caution": self.caution,
-            **asdict(self),
-        }
+        summary = ("found", "verdict", "message", "messages", "author", "recipient", "caution")
+        report = {name: getattr(self, name) for name in summary} | asdict(self)
         for name in ("matches", "other_matches"):
             for fields, match in zip(report[name], getattr(self, name), strict=True):
                 fields["caution"] = match.caution
+                del fields["find"]
         return report
+
+
+def _only(matches: list[Match]) -> str | None:
+    messages = {match.message for match in matches} - {None}
+    return messages.pop() if len(messages) == 1 else None

@@ -105,6 +105,15 @@ class Geometry:
         return cells.div_(across[2] + down[2]) if self.matrix[2, :2].any() else cells
 
 
+@dataclass(frozen=True)
+class Grid:
+    """Where a picture was marked: the size of its cells, and the tile's cell at its top left corner."""
+
+    octave: int
+    shift_x: int
+    shift_y: int
+
+
 def mapped(matrix: Array, points: Array) -> Array:
     """(..., 2) through a homography."""
     moved = points @ matrix[:, :2].T + matrix[:, 2]

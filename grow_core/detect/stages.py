@@ -1,0 +1,71 @@
+"""The search's stages, their shares of the false-match bound, and how deep a read goes."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..errors import GrowError
+from ..keys.key import Key
+from .attempts import Attempts
+from .regions import room_for_more
+from .search import Search
+
+type Stage = Callable[[Attempts, float], None]
+
+# They sum to 1. Most copies are upright, and pay little for the wider search.
+SHARES: dict[Callable[..., None], float] = {
+    Attempts.upright: 0.32,
+    Attempts.reshaped: 0.19,
+    Attempts.cropped: 0.03,
+    Attempts.locks: 0.19,
+    Attempts.faint: 0.19,
+    Attempts.unpiloted: 0.03,
+    Attempts.likeness: 0.03,
+    Attempts.through: 0.02,
+}
+
+
+@dataclass(frozen=True)
+class Depth:
+    stages: tuple[Stage, ...]
+    exhaustive: bool = False  # whether it goes on once a mark accounts for the frame, to find what that hides
+    photos: bool = True  # whether parts may be steeply tilted, which is most of their cost
+
+
+FULL = Depth(
+    (
+        Attempts.upright,
+        Attempts.reshaped,
+        Attempts.cropped,
+        Attempts.locks,
+        Attempts.faint,
+        Attempts.unpiloted,
+    )
+)
+WHOLE_FRAME = Depth((Attempts.reshaped,))
+EVERY_MARK = Depth((Attempts.reshaped, Attempts.cropped, Attempts.locks), exhaustive=True, photos=False)
+
+
+def attempts_for(
+    search: Search, key: Key | Sequence[Key], blind: bool, readers: Sequence[Path], share: float = 1
+) -> list[Attempts]:
+    keys = [key] if isinstance(key, Key) else list(dict.fromkeys(key))
+    if not keys:
+        raise GrowError("Give at least one key to read with.")
+    return [Attempts(search, each, blind, readers, share / len(keys)) for each in keys]
+
+
+def widen(
+    search: Search,
+    keys: list[Attempts],
+    done: list[Attempts],
+    stages: Sequence[Stage],
+    exhaustive: bool = False,
+) -> None:
+    """Every key takes each stage in turn. Once a part of the frame reads, only other parts are searched."""
+    for index, stage in enumerate(stages):
+        regions = [find.region for attempts in keys + done for find in attempts.certain]
+        unread = exhaustive or not (index and regions)
+        if unread or (stage is Attempts.locks and room_for_more(search.coarsest, regions)):
+            for attempts in keys:
+                stage(attempts, SHARES[stage])
