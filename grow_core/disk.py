@@ -1,14 +1,21 @@
 """Writes that survive a kill, a full disk and other processes, on any platform."""
 
+import hashlib
+import json
 import os
 import re
 import secrets
+import stat
 import sys
 import time
+from base64 import b64encode
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any, BinaryIO
+
+from .errors import GrowError
 
 if sys.platform == "win32":
     import msvcrt
@@ -25,9 +32,35 @@ def plain_ascii(data: bytes) -> bytes:
     return data.translate(_WHITE_SPACE, _NOT_TEXT)
 
 
+def to_json(value: object) -> str:
+    """Bytes go in Base64."""
+    return json.dumps(value, default=lambda data: b64encode(data).decode())
+
+
+def checked_line(kind: str, members: dict[str, Any]) -> bytes:
+    text = to_json(members).encode()
+    return b"%s %s %s\n" % (kind.encode(), _check(text), text)
+
+
+def checked_lines(kind: str, data: bytes) -> Iterator[dict[str, Any]]:
+    """The members of each such line that is whole."""
+    for check, text in re.findall(rb"(?m)^ *%s ([0-9a-f]{16}) (\{.*\})" % kind.encode(), plain_ascii(data)):
+        if _check(text) == check:
+            with suppress(ValueError, RecursionError):
+                yield json.loads(text)
+
+
+def _check(text: bytes) -> bytes:
+    return hashlib.sha256(text).hexdigest()[:16].encode()
+
+
 def now() -> str:
     """As ledgers and records hold a time."""
     return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def is_reserved(name: str) -> bool:
@@ -52,55 +85,74 @@ def append_lines(path: Path, lines: bytes) -> None:
     sync_folder(path.parent)
 
 
-def touch_private(path: Path) -> None:
-    """Make sure that a file exists. A new one is owner-only."""
-    with suppress(FileExistsError):  # closing one that exists would drop this process's locks on it
-        open(path, "xb", opener=_owner_only).close()
-        sync_folder(path.parent)
-
-
-def create_private(path: Path, data: bytes) -> None:
-    """Write a new owner-only file durably. A name that is taken, even by a link, is an error."""
-    open(path, "xb", opener=_owner_only).close()
-    try:
-        append_lines(path, data)
-    except BaseException:
-        path.unlink()  # half a backup must not pass for one
-        raise
-
-
-def replace_file(path: Path, data: bytes | memoryview) -> None:
+def replace_file(path: Path, data: bytes | memoryview, private: bool = False) -> None:
     """Put `data` at `path` whole, or leave what was there."""
-    with _draft(path, data) as draft:
-        os.replace(draft, path)
+    with writing(path, private, replace=True) as file:
+        file.write(data)
 
 
-def create_file(path: Path, data: bytes | memoryview) -> None:
+def create_file(path: Path, data: bytes | memoryview, private: bool = False) -> None:
     """Put `data` at `path` whole. A name that is taken, however lately, raises FileExistsError."""
-    with _draft(path, data) as draft:
-        try:
-            os.link(draft, path)
-        except OSError:  # FAT and some network drives have no links: claim the name, then fill it
-            open(path, "xb").close()
-            os.replace(draft, path)
+    with writing(path, private) as file:
+        file.write(data)
 
 
 @contextmanager
-def _draft(path: Path, data: bytes | memoryview) -> Iterator[Path]:
-    """A finished file beside `path`. Those that killed writers left there are cleared away."""
+def writing(path: Path, private: bool = False, replace: bool = False) -> Iterator[BinaryIO]:
+    """A draft, which takes its name once it is whole. Those that killed writers left are cleared away."""
     for old in path.parent.glob(f".grow-{'[0-9a-f]' * 16}.part"):
         with suppress(OSError):
             if time.time() - old.stat().st_mtime > _ABANDONED_SECONDS:
                 old.unlink()
     draft = path.with_name(f".grow-{secrets.token_hex(8)}.part")
     try:
-        with open(draft, "xb") as file:
-            file.write(data)
+        with open(draft, "xb", opener=_owner_only if private else None) as file:
+            yield file
             file.flush()
             os.fsync(file.fileno())
-        yield draft
+        if replace:
+            os.replace(draft, path)
+        else:
+            try:
+                os.link(draft, path)
+            except OSError:  # FAT and some network drives have no links: claim the name, then fill it
+                open(path, "xb").close()
+                os.replace(draft, path)
+        sync_folder(path.parent)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def damaged_name(path: Path) -> Path:
+    """Where a damaged file is kept."""
+    return path.with_name(f"damaged-{path.stem}-{secrets.token_hex(4)}.bak")
+
+
+def contents(path: Path) -> bytes:
+    """Empty if there is no such file. Any other failure raises."""
+    try:
+        return path.read_bytes()
+    except FileNotFoundError:
+        return b""
+
+
+def is_folder(path: Path) -> bool:
+    """Unlike `Path.is_dir`, it raises if it is not allowed to look."""
+    try:
+        return stat.S_ISDIR(path.stat().st_mode)
+    except (FileNotFoundError, NotADirectoryError):
+        return False
+
+
+@contextmanager
+def explained(
+    action: str, remedy: str = "Check that the disk has room and the folder is writable"
+) -> Iterator[None]:
+    """Turns the system's error into one for the user."""
+    try:
+        yield
+    except OSError as error:
+        raise GrowError(f"Cannot {action}: {error.strerror}. {remedy}, then try again.") from error
 
 
 def sync_folder(folder: Path) -> None:

@@ -8,10 +8,9 @@ import folder_paths
 
 from ..grow_core import GrowError, Key, KeyStore, Mark, make_mark
 from ..grow_core.format.payload import normalise, to_word
-from ..grow_core.keys.backup_state import STATE_FILE
 from ..grow_core.keys.keystore import DEFAULT_NAME, key_name
-from ..grow_core.keys.leaks import REMOVED, holds_secret, refuse_secret, secrets_in
 from ..grow_core.keys.ledger import LEDGER_FILE
+from ..grow_core.record.database import RECORD_FILE
 from .notices import Notice, Say
 
 # The latest mark of each key. If its ledger loses that message, cached pictures must be marked afresh.
@@ -51,30 +50,21 @@ class KeyChoice:
 
 
 def check_name(typed: str) -> str:
-    refuse_secret(typed, secrets_in(key_store()))
+    key_store().refuse_secret(typed)
     return key_name(typed)
 
 
 def check_message(typed: str) -> str:
-    refuse_secret(typed, secrets_in(key_store()))
+    key_store().refuse_secret(typed)
     return normalise(typed)
 
 
 def remove_secrets(request: Any) -> Any:
-    """A queued graph, without any text that holds a secret.
+    """A queued graph, without any secret.
 
     The host saves every widget in the PNG and the history, those of nodes that it never checks or runs too.
     """
-    store = key_store()
-
-    def cleaned(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {name: cleaned(each) for name, each in value.items()}
-        if isinstance(value, list):
-            return [cleaned(each) for each in value]
-        return REMOVED if isinstance(value, str) and holds_secret(value, secrets_in(store)) else value
-
-    return cleaned(request)
+    return key_store().without_secrets(request)
 
 
 def choose(name: str, message: str) -> KeyChoice:
@@ -101,8 +91,8 @@ def key_version(name: str | None) -> str:
 
 
 def ledgers_version() -> str:
-    """For the host's cache: changes when any ledger does, or an import or a deletion changes a record."""
-    paths = [path for name in (LEDGER_FILE, STATE_FILE) for path in key_store().root.glob(f"*/{name}")]
+    """For the host's cache: changes when any ledger or record does."""
+    paths = [path for name in (LEDGER_FILE, RECORD_FILE) for path in key_store().root.glob(f"*/{name}")]
     ledgers = {path: path.stat() for path in paths}
     return str(hash(frozenset((path, stat.st_size, stat.st_mtime_ns) for path, stat in ledgers.items())))
 

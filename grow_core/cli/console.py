@@ -5,6 +5,8 @@ import re
 import sys
 from typing import TextIO
 
+from ..disk import counted as counted
+
 OK, NO_MARK, ERROR = 0, 1, 2
 INTERRUPTED, PIPE_CLOSED = 130, 141  # as shells report SIGINT and SIGPIPE
 
@@ -32,10 +34,6 @@ def complain(problem: str) -> None:
 
 def quoted(message: str) -> str:
     return '"' + message.replace("\\", "\\\\").replace('"', '\\"') + '"'
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def _write(stream: TextIO, line: str) -> None:

@@ -1,16 +1,18 @@
 """`grow-watermark key`."""
 
 from argparse import Namespace
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from ..disk import create_private
+from ..disk import explained, writing
 from ..errors import GrowError
-from ..keys.backup import export_key
-from ..keys.backup_state import note_saved
+from ..keys.backup import note_saved, problems_of, unsaved, write_backup
+from ..keys.credit import Credit
 from ..keys.key import Key
-from ..keys.keyfile import KEY_FILE
 from ..keys.keystore import KeyStore
-from ..keys.restore import is_backup_part, restore
+from ..keys.restore import restore
+from ..keys.salvage import repair
 from .console import ERROR, OK, complain, counted, note, say
 
 
@@ -20,13 +22,18 @@ def run(arguments: Namespace) -> int:
         case "new":
             return _new(store, arguments.name)
         case "export":
-            return _export(store, arguments.name, arguments.output)
+            return _export(store, arguments.name, arguments.output, arguments.history)
         case "import":
             return _import(store, arguments.files)
         case "rename":
             return _rename(store, arguments.name, arguments.new_name)
         case "default":
             return _default(store, arguments.name)
+        case "credit":
+            return _credit(store.load(arguments.name), arguments)
+        case "repair":
+            say(" ".join(repair(store.load(arguments.name))) or "Nothing is damaged.")
+            return OK
         case _:
             return _list(store)
 
@@ -62,59 +69,71 @@ def _default(store: KeyStore, name: str) -> int:
     return OK
 
 
+def _credit(key: Key, arguments: Namespace) -> int:
+    changes = {name: value for name in vars(Credit()) if (value := getattr(arguments, name)) is not None}
+    if changes or arguments.clear:
+        key.set_credit(replace(Credit() if arguments.clear else key.credit, **changes))
+    credit = key.credit
+    say(f"Creator:    {credit.creator or '(none)'}")
+    say(f"Copyright:  {credit.copyright or '(none)'}")
+    say(f"Link:       {credit.link or '(none)'}")
+    say(f"AI label:   {'on' if credit.ai_label else 'off'}")
+    return OK
+
+
 def _list(store: KeyStore) -> int:
-    names, status = store.names(), OK
+    names, problems = store.names(), []
     note(f"{counted(len(names), 'key')} in {store.root}")
     width = max(map(len, names), default=0)
     for name in names:
         try:
             key = store.load(name)
-            say(f"{name:{width}}  {key.fingerprint}  {counted(len(key.ledger.words()), 'message')}")
+            at_risk = unsaved(key)
+            state = f"not in a backup: {at_risk}" if at_risk else "backed up"
+            damage = problems_of(key)
+            messages = counted(len(key.ledger.words()), "message")
+            say(f"{name:{width}}  {key.fingerprint}  {messages}  ({'damaged' if damage else state})")
+            problems += damage
         except GrowError as error:
-            complain(str(error))
-            status = ERROR
-    return status
+            problems.append(str(error))
+    return _status(problems)
 
 
-def _export(store: KeyStore, name: str, path: Path) -> int:
-    try:
-        create_private(path, export_key(store, name))
-    except FileExistsError:
-        raise GrowError(f"{path} exists, and an export overwrites nothing. Give another name.") from None
-    except OSError as error:
-        raise GrowError(f"Cannot write {path}: {error.strerror}.") from error
-    note_saved(key := store.load(name), secret=True, history=True)
-    say(f"Exported {_label(key)}, its ledger and its record to {path}.")
+def _export(store: KeyStore, name: str, path: Path, history: bool) -> int:
+    key = store.load(name)
+    with explained(f"write {path}"):
+        try:
+            with writing(path, private=True) as file:
+                backup = write_backup(store, name, file, secret=True, history=history)
+        except FileExistsError:
+            raise GrowError(f"{path} exists, and an export overwrites nothing. Give another name.") from None
+    note_saved(key, backup)
+    contents = f"{counted(backup.messages, 'message')} and {counted(backup.pictures, 'picture')}"
+    say(f"Exported {_label(key)}, with {contents}, to {path}.")
+    if backup.left_out:
+        left_out = counted(backup.left_out, "older picture")
+        say(f"It is not complete: it leaves out {left_out}. Add --history to back up everything.")
     note("That file holds the secret: whoever has it can mark pictures as you. Keep it private.")
-    return OK
+    return _status(backup.problems)
 
 
 def _import(store: KeyStore, paths: list[Path]) -> int:
-    restored = restore(store, [_opened(file) for path in paths for file in _files_in(path)])
+    restored = restore(store, [(path.as_posix(), path) for path in paths])
     for imported in restored.keys:
         label = _label(imported.key) + (", the default" if imported.key.name == store.default() else "")
         contents = f"{counted(imported.messages, 'message')} and {counted(imported.pictures, 'picture')}"
-        if imported.created:
-            say(f"Imported the key as {label}, with {contents}, into {store.root}.")
-        elif imported.repaired:
-            say(f"Repaired the key {label}, and merged {contents}.")
-        else:
-            say(f"This key was already here as {label}. Merged {contents}.")
-    for problem in restored.problems:
+        news = {
+            "added": f"Imported the key as {label}, with {contents}, into {store.root}.",
+            "repaired": f"Repaired the key {label}, and merged {contents}.",
+            "merged": f"This key was already here as {label}. Merged {contents}.",
+        }
+        say(news[imported.outcome])
+    for each in restored.notes:
+        say(each)
+    return _status(restored.problems)
+
+
+def _status(problems: Sequence[str]) -> int:
+    for problem in problems:
         complain(problem)
-    return ERROR if restored.problems else OK
-
-
-def _files_in(path: Path) -> list[Path]:
-    """A folder is a key's, or holds several keys' folders."""
-    if not path.is_dir():
-        return [path]
-    folders = [key.parent for pattern in (KEY_FILE, f"*/{KEY_FILE}") for key in sorted(path.glob(pattern))]
-    return [file for folder in folders for file in sorted(folder.resolve().iterdir()) if is_backup_part(file)]
-
-
-def _opened(path: Path) -> tuple[str, bytes]:
-    try:
-        return path.as_posix(), path.read_bytes()
-    except OSError as error:
-        raise GrowError(f"Cannot open {path}: {error.strerror}.") from error
+    return ERROR if problems else OK

@@ -1,44 +1,60 @@
-"""`grow-watermark record`."""
+"""`grow-watermark record` and `forget`."""
 
 import json
+import sys
 from argparse import Namespace
 
 from ..errors import GrowError
+from ..keys.history import Query, forget, plan_forgetting, search
 from ..keys.key import Key
 from ..keys.keystore import KeyStore
+from ..keys.ledger import Entry
 from ..record.entry import Recorded
 from .console import OK, counted, note, quoted, say
 
-_PAGE = 1000
+_SHOWN = ("id", "time", "width", "height", "name", "sha256", "prompt", "seed", "label", "grown", "stamped")
 
 
 def run(arguments: Namespace) -> int:
     key = KeyStore(arguments.keys).load(arguments.key)
-    return _delete(key, arguments.ids) if arguments.action == "delete" else _list(key, arguments.json)
+    match arguments.action:
+        case "delete":
+            return _delete(key, arguments.ids)
+        case "forget":
+            return _forget(key, arguments.text, arguments.yes)
+        case _:
+            return _list(key, arguments)
 
 
-def _list(key: Key, as_json: bool) -> int:
-    count = key.record.count()
-    note(f"{counted(count, 'picture')} on the record of the key '{key.name}'")
-    for offset in range(0, count, _PAGE):
-        for entry in key.record.page(offset, _PAGE):
-            known = key.ledger.find(entry.word)
-            say((_as_json if as_json else _as_text)(entry, known.text if known else None))
+def _list(key: Key, arguments: Namespace) -> int:
+    query = Query(**{name: getattr(arguments, name) for name in vars(Query())})
+    ids = search(key, query)
+    fitting = "" if query == Query() else f"{len(ids):,} of "
+    note(f"{fitting}{counted(key.record.count(), 'picture')} on the record of the key '{key.name}'")
+    size = arguments.limit or len(ids)
+    for entry in key.record.with_ids(ids[(arguments.page - 1) * size :][:size]):
+        say((_as_json if arguments.json else _as_text)(entry, key.ledger.find(entry.word)))
     return OK
 
 
-def _as_text(entry: Recorded, message: str | None) -> str:
-    said = "(not in the ledger)" if message is None else quoted(message)
-    size = f"{entry.width}×{entry.height}" + (
-        "" if entry.length is None else f", {entry.length / 1000:.1f} s"
-    )
-    return f"{entry.id}  {entry.time}  {size}  {said}  {entry.name or ''}".rstrip()
+def _as_text(entry: Recorded, message: Entry | None) -> str:
+    if message:
+        said = "for " * message.recipient + quoted(message.text)
+    else:
+        said = "(not marked)" if entry.word is None else "(not in the ledger)"
+    length = "" if entry.length is None else f", {entry.length / 1000:.1f} s"
+    return f"{entry.id}  {entry.time}  {entry.width}×{entry.height}{length}  {said}  {entry.label}"
 
 
-def _as_json(entry: Recorded, message: str | None) -> str:
-    names = ("id", "time", "width", "height", "name", "sha256", "prompt", "seed")
+def _as_json(entry: Recorded, message: Entry | None) -> str:
+    more = {
+        "message": message and message.text,
+        "recipient": bool(message and message.recipient),
+        "marked": entry.word is not None,
+        "files": [vars(file) for file in entry.files],
+    }
     clip = {} if entry.length is None else {"duration": entry.length / 1000}
-    return json.dumps({name: getattr(entry, name) for name in names} | {"message": message} | clip)
+    return json.dumps({name: getattr(entry, name) for name in _SHOWN} | more | clip)
 
 
 def _delete(key: Key, ids: list[str]) -> int:
@@ -48,4 +64,17 @@ def _delete(key: Key, ids: list[str]) -> int:
             "`grow-watermark record list` prints them."
         )
     say(f"Deleted {counted(key.record.delete(ids), 'picture')} from the record. Marks on copies still read.")
+    return OK
+
+
+def _forget(key: Key, text: str, agreed: bool) -> int:
+    plan = plan_forgetting(key, text)
+    say(plan.warning)
+    if not agreed and sys.stdin and sys.stdin.isatty():
+        note("Type yes to forget it:")
+        agreed = sys.stdin.readline().strip().lower() in ("y", "yes")
+    if not agreed:
+        raise GrowError("Nothing was forgotten. To go ahead, add --yes.")
+    forget(key, plan)
+    say("Forgotten.")
     return OK

@@ -1,79 +1,206 @@
-"""A key, its ledger and its record as one text file, to keep or to move to another machine."""
+"""A key, its ledger and its record as one text file, and how much of them is known to be in one."""
 
+import hashlib
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
+from importlib import import_module
+from io import BytesIO
+from typing import BinaryIO
 
-from ..errors import GrowError
-from ..record.entry import Recorded, from_lines
-from .backup_state import already_saved, note_saved
+from ..disk import checked_line, contents, counted, replace_file
+from ..errors import DamagedRecordError, GrowError
+from ..format.payload import travels_whole
+from ..record.database import RECORD_FILE
+from ..record.entry import Recorded, Stamp
 from .key import Key
-from .keyfile import decode_secret, field
+from .keyfile import field
 from .keystore import KeyStore
-from .leaks import holds_secret, secrets_in
-from .placement import place
+from .ledger import Entry, to_lines
+from .salvage import remains_of
 
 HISTORY = "grow-history"  # the first word of an export that leaves the secret out
+STATE_FILE = "backed-up.txt"
+ROUTINE_BYTES = 1 << 20  # of pictures in a routine backup: some 200
 
 
 @dataclass(frozen=True)
-class Imported:
-    key: Key  # under the name it has in this store, which differs from the backup's after a clash
-    created: bool  # False if the store had this key already
-    messages: int  # read from the backup
-    lost: int  # listed in the backup's header, but cut off or damaged: tell the user
-    pictures: int = 0  # read from the backup
-    lost_pictures: int = 0
-    repaired: bool = False  # the store had this key, but its file was damaged
+class Backup:
+    """What one holds. Give it to `note_saved` once the file is safe."""
+
+    secret: bool
+    facts: frozenset[str]
+    last_change: int  # of the record, or 0 if some of that is missing
+    messages: int
+    pictures: int
+    left_out: int  # pictures that a routine backup had no room for
+    problems: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Unsaved:
+    secret: bool
+    messages: int  # long ones and recipients, since the key reads the others by itself
+    pictures: int
+    credit: bool = False
+
+    def __bool__(self) -> bool:
+        return any(vars(self).values())
+
+    def __str__(self) -> str:
+        parts = {
+            "the secret": self.secret,
+            counted(self.messages, "message"): self.messages,
+            counted(self.pictures, "picture"): self.pictures,
+            "the credit": self.credit,
+        }
+        return ", ".join(words for words, amount in parts.items() if amount)
+
+
+def write_backup(store: KeyStore, name: str, file: BinaryIO, secret: bool, history: bool) -> Backup:
+    """Without `history`, only the newest pictures go in. A damaged record gives what is left of it."""
+    key, default = store.load(name), store.default()
+    file.write(store.key_file(name) if secret else f"{HISTORY} 1\n".encode())
+    file.write(f"fingerprint {key.fingerprint}\nname {key.name}\n".encode())
+    if default:
+        file.write(b"default yes\n" if default == key.name else b"default no\n")
+    known = key.ledger.entries()
+    # GROW 0.1 let a secret into a message.
+    messages = {w: each for w, each in known.items() if secret or key.without_secrets(each.text) == each.text}
+    credit, last_change, start = key.credit_file(), 0, file.tell()
+
+    def write(entries: Iterable[Recorded], stamps: list[Stamp], left_out: int = 0) -> int:
+        """The counts come first, to show up a file that was cut short, so they are filled in last."""
+        file.seek(start)
+        file.truncate()
+        file.write(_counts(0, 0, 0, 0, 0) + credit + to_lines(messages))
+        file.writelines(checked_line("stamp", vars(stamp)) for stamp in stamps)
+        rows = listed = 0
+        for entry in entries:
+            file.write(checked_line("picture", entry.cleaned(key.without_secrets).members()))
+            rows, listed = rows + 1, listed + (entry.clip is None)
+        file.seek(start)
+        file.write(_counts(len(messages), rows, len(stamps), int(bool(credit)), left_out))
+        return listed
+
+    problems, left_out = _ledger_problems(key), 0
+    try:
+        change = key.record.last_change()
+        entries, left_out = (key.record.entries(), 0) if history else _newest(key)
+        stamps = key.record.stamps()
+        if isinstance(entries, list):
+            stamps = {p.root: stamps[p.root] for entry in entries for p in entry.proofs if p.root in stamps}
+        pictures, last_change = write(entries, list(stamps.values()), left_out), 0 if left_out else change
+    except DamagedRecordError as error:
+        assert key.folder
+        with remains_of(key.folder / RECORD_FILE) as remains:
+            pictures = write(remains.entries(), remains.stamps())
+        file.seek(0, 2)
+        file.write(b"damaged 1\n")
+        problems.append(f"The backup holds the key's messages, but may lack pictures. {error}")
+    facts = frozenset(facts_of(known, credit))
+    return Backup(secret, facts, last_change, len(messages), pictures, left_out, tuple(problems))
 
 
 def export_key(store: KeyStore, name: str) -> bytes:
-    """The backup of a key. It holds the secret."""
-    key = store.load(name)
-    return store.key_file(name) + _contents(key, key.ledger.dump().splitlines(keepends=True))
+    """The whole backup of a key. It holds the secret."""
+    write_backup(store, name, file := BytesIO(), secret=True, history=True)
+    return file.getvalue()
 
 
 def export_history(store: KeyStore, name: str) -> bytes:
-    """The same without the secret, even one that an early version let into a message."""
-    key, secrets = store.load(name), list(secrets_in(store))
-    lines = key.ledger.dump().splitlines(keepends=True)
-    safe = [line for line in lines if not holds_secret(line.decode("unicode_escape"), secrets)]
-    return f"{HISTORY} 1\nfingerprint {key.fingerprint}\n".encode() + _contents(key, safe)
+    """The same without the secret."""
+    write_backup(store, name, file := BytesIO(), secret=False, history=True)
+    return file.getvalue()
 
 
-def _contents(key: Key, messages: list[bytes]) -> bytes:
-    pictures = [entry.line() for entry in key.record.entries()]
-    header = f"name {key.name}\nmessages {len(messages)}\npictures {len(pictures)}\n"
-    return b"".join([header.encode(), *messages, *pictures])
+def _ledger_problems(key: Key) -> list[str]:
+    lines = key.ledger.damaged()
+    text = (
+        f"The ledger of '{key.name}' has {counted(lines, 'damaged line')}, so some marks may read as a code. "
+        f"Import your latest backup, then press Repair in the sidebar or run `key repair {key.name}`."
+    )
+    return [text] if lines else []
 
 
-def import_key(store: KeyStore, data: bytes, name: str = "") -> Imported:
-    """Take in an export or a bare key file, whose name is `name` if it has none of its own.
+def problems_of(key: Key) -> list[str]:
+    """Whatever is damaged, as far as a quick look shows. `salvage.repair` mends it."""
+    problems = _ledger_problems(key)
+    for look in (key.record.count, lambda: key.credit):
+        try:
+            look()
+        except GrowError as error:
+            problems.append(str(error))
+    return problems
 
-    The same key merges, or is repaired; a clash of names keeps both. With no default key, it becomes that.
-    An error's text continues a sentence that names the file.
-    """
+
+def _counts(*values: int) -> bytes:
+    names = ("messages", "pictures", "stamps", "credits", "left-out")
+    return "".join(f"{name} {value:<10}\n" for name, value in zip(names, values, strict=True)).encode()
+
+
+def _newest(key: Key) -> tuple[list[Recorded], int]:
+    """Those that fit a routine backup, and how many do not."""
+    entries, room, total = list[Recorded](), ROUTINE_BYTES, key.record.count()
+    for taken, listed in enumerate(key.record.page(0, 1000)):
+        frames = key.record.frames(listed.id)
+        room -= sum(len(checked_line("picture", frame.members())) for frame in frames)
+        if room < 0:
+            return entries, total - taken
+        entries += frames
+    return entries, max(total - 1000, 0)
+
+
+def facts_of(messages: dict[int, Entry], credit: bytes = b"") -> set[str]:
+    """A token for each thing, besides pictures, that the secret alone would not bring back."""
+    worth = (
+        (word, entry) for word, entry in messages.items() if entry.recipient or not travels_whole(entry.text)
+    )
+    facts = {f"{word:016x}{'r' * entry.recipient}" for word, entry in worth}
+    return facts | ({f"credit-{hashlib.sha256(credit).hexdigest()[:16]}"} if credit else set())
+
+
+def unsaved(key: Key) -> Unsaved:
+    """It is only a reminder: losing its file brings the warning back."""
+    secret, facts = _state(key)
     try:
-        secret = decode_secret(data)
-    except GrowError as error:
-        raise GrowError(f"{error}. Try another copy.") from None
-    key, created, repaired = place(store, field(data, "name") or name, secret)
-    if store.default() is None:
-        store.make_default(key.name)
-    note_saved(key, secret=True)
-    return take_history(key, data, from_lines(data), created, repaired)
+        pictures = key.record.count_unsaved()
+    except GrowError:  # which must not hide the state of the key
+        pictures = 0
+    messages = len(facts_of(key.ledger.entries()) - facts)
+    return Unsaved(not secret, messages, pictures, bool(facts_of({}, key.credit_file()) - facts))
 
 
-def take_history(
-    key: Key, data: bytes, entries: Iterable[Recorded], created: bool = False, repaired: bool = False
-) -> Imported:
-    """Merge the ledger lines of `data`, and `entries`."""
-    entries = list(entries)
-    with already_saved(key):
-        messages, pictures = key.ledger.merge(data), key.record.merge(entries) if entries else 0
-    lost, lost_pictures = _lost(data, "messages", messages), _lost(data, "pictures", pictures)
-    return Imported(key, created, messages, lost, pictures, lost_pictures, repaired)
+def note_saved(key: Key, backup: Backup) -> None:
+    note_facts(key, backup.secret, backup.facts)
+    with suppress(GrowError):  # a key on a read-only disk can be exported all the same
+        key.record.note_saved(backup.last_change)
 
 
-def _lost(data: bytes, kind: str, found: int) -> int:
-    listed = field(data, kind)[:18]
-    return max(int(listed) - found, 0) if listed.isdigit() else 0
+def note_folder_copied(key: Key) -> None:
+    note_facts(key, True, facts_of(key.ledger.entries(), key.credit_file()))
+    key.record.note_saved(key.record.last_change())
+
+
+def note_facts(key: Key, secret: bool = False, facts: Iterable[str] = ()) -> None:
+    """Those are in a backup. What the key no longer holds is dropped."""
+    had_secret, had = _state(key)
+    kept = (had | set(facts)) & facts_of(key.ledger.entries(), key.credit_file())
+    text = f"fingerprint {key.fingerprint}\nsecret {secret or had_secret:d}\nfacts {','.join(sorted(kept))}\n"
+    with suppress(OSError):
+        if key.folder:
+            replace_file(key.folder / STATE_FILE, text.encode(), private=True)
+
+
+def _state(key: Key) -> tuple[bool, set[str]]:
+    with suppress(OSError):
+        data = contents(key.folder / STATE_FILE) if key.folder else b""
+        if field(data, "fingerprint") == key.fingerprint:
+            return field(data, "secret") == "1", set(field(data, "facts").split(","))
+    return False, set()
+
+
+def import_key(store: KeyStore, data: bytes) -> object:
+    restored = import_module(".restore", __package__).restore(store, [("backup.txt", data)])
+    restored.keys[0].lost = len(restored.problems)
+    return restored.keys[0]

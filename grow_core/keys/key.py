@@ -1,23 +1,29 @@
-"""A key: a secret with a name, a ledger of messages and a record of pictures."""
+"""A key: a secret with a name, a ledger of messages, a record of pictures and a credit."""
 
 from pathlib import Path
 
+from ..disk import contents, explained, replace_file
+from ..errors import GrowError
 from ..format.secret import Secret
 from ..record.database import Record
+from .credit import CREDIT_FILE, Credit, credit_line, latest_credit
+from .keyfile import secret_in
+from .leaks import Guard, secrets_under
 from .ledger import Ledger
 
 
-class Key(Secret):
-    """Without a folder, its ledger and record live in memory."""
+class Key(Secret, Guard):
+    """Without a folder, all that it holds lives in memory."""
 
-    __slots__ = ("_folder", "_ledger", "_name", "_record")
+    __slots__ = ("_credit", "_folder", "_ledger", "_name", "_record")
 
     def __init__(self, name: str, secret: bytes, folder: Path | None = None) -> None:
         super().__init__(secret)
         self._name = name
         self._folder = folder
-        self._ledger = Ledger(self, folder)
-        self._record = Record(folder)
+        self._ledger = Ledger(self)
+        self._record = Record(self)
+        self._credit = b""
 
     @property
     def name(self) -> str:
@@ -25,7 +31,16 @@ class Key(Secret):
 
     @property
     def folder(self) -> Path | None:
-        return self._folder
+        """Where it is now: a key that is renamed during a run must not write into another's folder."""
+        folder = self._folder
+        if folder is None or ((found := secret_in(folder)) and found.same_secret(self)):
+            return folder
+        for other in folder.parent.glob("[!.]*"):
+            if (secret := secret_in(other)) and secret.same_secret(self):
+                return other
+        if found:
+            raise GrowError(f"The key '{self.name}' has gone, and {folder} holds another. Run this again.")
+        return folder
 
     @property
     def ledger(self) -> Ledger:
@@ -35,11 +50,40 @@ class Key(Secret):
     def record(self) -> Record:
         return self._record
 
+    @property
+    def credit(self) -> Credit:
+        data = self.credit_file()
+        if latest := latest_credit(data, self.fingerprint):
+            return latest[1]
+        if data:
+            raise GrowError(
+                f"The credit of the key '{self.name}' is damaged. Set it again, or import a backup."
+            )
+        return Credit()
+
+    def set_credit(self, credit: Credit, when: int | None = None) -> None:
+        for text in (credit.creator, credit.copyright, credit.link):
+            self.refuse_secret(text)
+        self._credit = credit_line(credit, self.fingerprint, when)
+        if folder := self.folder:
+            with explained(f"write the credit in {folder}"):
+                replace_file(folder / CREDIT_FILE, self._credit, private=True)
+
+    def credit_file(self) -> bytes:
+        if (folder := self.folder) is None:
+            return self._credit
+        with explained(f"read the credit in {folder}", "Check its permissions"):
+            return contents(folder / CREDIT_FILE)
+
+    def secrets(self) -> list[Secret]:
+        """Its own and its neighbours'."""
+        return [self, *(secrets_under(self._folder.parent) if self._folder else ())]
+
     def __eq__(self, other: object) -> bool:
         return (
             isinstance(other, Key)
             and self.same_secret(other)
-            and (self.name, self.folder) == (other.name, other.folder)
+            and (self.name, self._folder) == (other.name, other._folder)
         )
 
     __hash__ = Secret.__hash__

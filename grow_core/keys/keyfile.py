@@ -2,9 +2,12 @@
 
 import hashlib
 import re
+from functools import lru_cache
+from pathlib import Path
 
 from ..disk import plain_ascii
 from ..errors import GrowError
+from ..format.secret import Secret
 
 KEY_FILE = "key.txt"
 SECRET_BYTES = 32
@@ -27,6 +30,19 @@ def decode_secret(data: bytes) -> bytes:
     if secret is None or field(data, "check") != _checksum(secret):
         raise GrowError("it is damaged (its checksum does not match)")
     return secret
+
+
+def secret_in(folder: Path) -> Secret | None:
+    """None if the folder has no key that opens."""
+    try:
+        return _secret_of((folder / KEY_FILE).read_bytes())
+    except (OSError, GrowError):
+        return None
+
+
+@lru_cache(maxsize=32)
+def _secret_of(data: bytes) -> Secret:
+    return Secret(decode_secret(data))
 
 
 def field(data: bytes, name: str) -> str:

@@ -1,23 +1,33 @@
 """Keys on disk: one folder a key, holding its secret and its ledger."""
 
-import os
 import re
 import secrets
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+import shutil
+from contextlib import AbstractContextManager, suppress
 from itertools import count
 from pathlib import Path
 
-from ..disk import append_lines, create_private, is_reserved, sync_folder
+from ..disk import (
+    append_lines,
+    create_file,
+    damaged_name,
+    explained,
+    is_folder,
+    is_reserved,
+    make_private_folder,
+    sync_folder,
+)
 from ..errors import GrowError
-from .drafts import clear_drafts, publish
+from ..format.secret import Secret
 from .key import Key
-from .keyfile import KEY_FILE, SECRET_BYTES, decode_secret, encode_secret
+from .keyfile import KEY_FILE, SECRET_BYTES, decode_secret, encode_secret, secret_in
+from .leaks import Guard, secrets_under
 
 DEFAULT_NAME = "default"
 MAX_NAME_LENGTH = 40  # shorter than a secret, so that one pasted by mistake is refused and not echoed
 _NAME = re.compile(rf"[a-z0-9][a-z0-9_-]{{0,{MAX_NAME_LENGTH - 1}}}")
 DEFAULT_FLAG = "is-default"  # an empty file, in the folder of a key that also answers to `default`
+_DRAFT = ".new-"
 
 
 class KeyExistsError(GrowError):
@@ -40,7 +50,7 @@ def key_name(typed: str) -> str:
     return name
 
 
-class KeyStore:
+class KeyStore(Guard):
     """The keys under `root`. Nothing here overwrites or deletes one, and loading writes nothing."""
 
     def __init__(self, root: Path | str) -> None:
@@ -55,7 +65,9 @@ class KeyStore:
         folders = self._folders()
         if DEFAULT_NAME in folders:
             return DEFAULT_NAME
-        return next((name for name in folders if os.path.exists(folders[name] / DEFAULT_FLAG)), None)
+        # A folder that cannot be read may be the default's: it raises, unless another one is.
+        by_doubt = sorted(folders, key=lambda name: secret_in(folders[name]) is None)
+        return next((name for name in by_doubt if _is_flagged(folders[name])), None)
 
     def has(self, name: str) -> bool:
         return self.default() is not None if name == DEFAULT_NAME else name in self._folders()
@@ -72,9 +84,22 @@ class KeyStore:
         folder = self.folder(name)
         return Key(folder.name.lower(), _read_secret(folder), folder)
 
+    def load_all(self) -> tuple[list[Key], list[GrowError]]:
+        """The keys that open, and why the others do not: a damaged key must not hide the rest's marks."""
+        keys, problems = [], []
+        for name in self.names():
+            try:
+                keys.append(self.load(name))
+            except GrowError as problem:
+                problems.append(problem)
+        return keys, problems
+
+    def secrets(self) -> list[Secret]:
+        return secrets_under(self.root)
+
     def load_for_marking(self, name: str) -> tuple[Key, bool]:
         """The key, and whether it was made just now. Only `default` is ever made this way."""
-        clear_drafts(self.root)
+        _clear_drafts(self.root)
         if key_name(name) == DEFAULT_NAME:
             with suppress(KeyExistsError):
                 return self.create(name), True
@@ -90,15 +115,13 @@ class KeyStore:
             raise ValueError(f"A stored secret has {SECRET_BYTES} bytes.")
         name = key_name(name)
         self._require_free(name)
-        clear_drafts(self.root)
-        try:
-            publish(self.root / name, secret)
-        except OSError as error:
-            self._require_free(name)  # another process may have got there first
-            raise GrowError(
-                f"Cannot write the key '{name}' in {self.root}: {error.strerror}. "
-                "Check that the disk has room and the folder is writable, then try again."
-            ) from error
+        _clear_drafts(self.root)
+        with explained(f"write the key '{name}' in {self.root}"):
+            try:
+                _publish(self.root / name, secret)
+            except OSError:
+                self._require_free(name)  # another process may have got there first
+                raise
         return self.load(name)
 
     def key_file(self, name: str) -> bytes:
@@ -136,8 +159,8 @@ class KeyStore:
             return self.load(name)
         with _changing(folder):
             with suppress(FileNotFoundError):
-                (folder / KEY_FILE).rename(folder / f"damaged-{secrets.token_hex(4)}.bak")
-            create_private(folder / KEY_FILE, encode_secret(secret))
+                (folder / KEY_FILE).rename(damaged_name(folder / KEY_FILE))
+            create_file(folder / KEY_FILE, encode_secret(secret), private=True)
         return self.load(name)
 
     def free_name(self, name: str) -> str:
@@ -173,24 +196,25 @@ class KeyStore:
 
     def _folders(self) -> dict[str, Path]:
         """Folders by key name. One copied in by hand may be in any letter case; lower case sorts last."""
-        try:
+        with _looking(self.root), suppress(FileNotFoundError):
             # A folder that has lost its key file counts: a new key in its place would hide the loss.
             paths = sorted(self.root.iterdir())
-            return {p.name.lower(): p for p in paths if is_key_name(p.name.lower()) and p.is_dir()}
-        except FileNotFoundError:
-            return {}
-        except OSError as error:
-            raise GrowError(f"Cannot list the keys in {self.root}: {error.strerror}.") from error
+            return {p.name.lower(): p for p in paths if is_key_name(p.name.lower()) and is_folder(p)}
+        return {}
 
 
-@contextmanager
-def _changing(folder: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise GrowError(
-            f"Cannot change {folder}: {error.strerror}. Check that it is writable, and open in no program."
-        ) from error
+def _is_flagged(folder: Path) -> bool:
+    with _looking(folder), suppress(FileNotFoundError):
+        return bool((folder / DEFAULT_FLAG).stat())
+    return False
+
+
+def _looking(folder: Path) -> AbstractContextManager[None]:
+    return explained(f"list the keys in {folder}", "Check that you may open that folder")
+
+
+def _changing(folder: Path) -> AbstractContextManager[None]:
+    return explained(f"change {folder}", "Check that it is writable, and open in no program")
 
 
 def _read_secret(folder: Path) -> bytes:
@@ -203,3 +227,33 @@ def _read_secret(folder: Path) -> bytes:
             f"Cannot use the key file {path}: {reason}. Import its backup to repair it, or use another key. "
             "It was left as it is, since the pictures it marked read with no other."
         ) from None
+
+
+def _publish(folder: Path, secret: bytes) -> None:
+    """Rename a finished folder into place: atomic, needs no hard links, and fails if a key is there."""
+    make_private_folder(folder.parent, exist_ok=True)
+    while True:
+        draft = _draft_in(folder.parent)
+        make_private_folder(draft)
+        try:
+            append_lines(draft / KEY_FILE, encode_secret(secret))
+            draft.rename(folder)
+            break
+        except FileNotFoundError:  # another process cleared the draft away
+            if draft.exists():
+                raise
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+    sync_folder(folder.parent)
+
+
+def _clear_drafts(root: Path) -> None:
+    """Remove what killed writers left. Each is renamed first, so that a live writer cannot publish half."""
+    with suppress(OSError):
+        for draft in list(root.glob(f"{_DRAFT}*")):
+            with suppress(OSError):
+                shutil.rmtree(draft.rename(_draft_in(root)))
+
+
+def _draft_in(root: Path) -> Path:
+    return root / f"{_DRAFT}{secrets.token_hex(8)}"

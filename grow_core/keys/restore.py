@@ -1,146 +1,424 @@
-"""Imports whatever a user kept: exports, key files, histories, a key's folder, or a zip of them."""
+"""Imports whatever a user kept: exports, key files, histories, keys' folders, or a zip of them."""
 
-import io
-import zlib
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+import dataclasses
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from functools import cached_property, partial
+from io import BytesIO
+from itertools import chain, groupby, islice
+from operator import itemgetter
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
-from zipfile import BadZipFile, ZipFile
+from typing import IO, Any
+from zipfile import ZipFile
 
-from ..errors import GrowError
-from ..record.database import RECORD_FILE, Record
-from ..record.entry import Recorded, from_lines
-from .backup import HISTORY, Imported, import_key, take_history
-from .backup_state import STATE_FILE
+from ..disk import checked_lines, contents, counted, is_folder, plain_ascii
+from ..errors import DamagedRecordError, GrowError
+from ..format.payload import from_word
+from ..format.secret import Secret
+from ..record.database import RECORD_FILE
+from ..record.entry import MALFORMED, Recorded, Stamp, entry_from, from_members
+from .backup import HISTORY, STATE_FILE, facts_of, note_facts
+from .credit import CREDIT_FILE, credit_line, latest_credit
 from .key import Key
-from .keyfile import KEY_FILE, field
-from .keyring import load_all
-from .keystore import DEFAULT_FLAG, DEFAULT_NAME, KeyStore
-from .ledger import LEDGER_FILE, Ledger, has_entries
+from .keyfile import KEY_FILE, decode_secret, encode_secret, field
+from .keystore import DEFAULT_FLAG, DEFAULT_NAME, KeyExistsError, KeyStore, is_key_name
+from .ledger import LEDGER_FILE, LINE, Lines
+from .salvage import Remains, remains_of, repair_record
 
 MAX_UNZIPPED = 1 << 30
-_SQLITE = b"SQLite format 3\0"
-_ZIP_ERRORS = (BadZipFile, RuntimeError, NotImplementedError, EOFError, ValueError, zlib.error)
+_CHUNK = 1 << 21  # a file is taken in so many bytes at a time, so a history may have any size
+_HEADER = 4096  # bytes, within which a backup says what it holds
+_SQLITE, _ZIP = b"SQLite format 3\0", b"PK"
+_START = re.compile(rb"(?=grow-(?:key|history) +\d+ *\n)")
+_OURS = re.compile(rb"(?m)grow-(?:key|history) |^ *(?:picture|stamp|credit) [0-9a-f]{16} |" + LINE.pattern)
+_BATCH = 500  # entries in one transaction
+_RANKS = {"yes": 0, "no": 3}  # by a backup's word on whether its key was the default
+_BAD_ZIP = "it is damaged, or has a password. Unzip it, and import its files."
+_COUNTED = {
+    "messages": "message",
+    "pictures": "recorded picture",
+    "stamps": "time stamp",
+    "credits": "credit",
+}
+
+
+@dataclass
+class Imported:
+    key: Key  # under the name it has in this store, which differs from the backup's after a clash
+    outcome: str = "merged"  # or "added"; or "repaired", if the store had it with a damaged file
+    words: set[int] = dataclasses.field(default_factory=set, repr=False)
+    ids: set[str] = dataclasses.field(default_factory=set, repr=False)
+    recorded: int = 0  # pictures that were on record when a routine backup left some out
+
+    @property
+    def messages(self) -> int:
+        return len(self.words)
+
+    @property
+    def pictures(self) -> int:
+        """A clip counts once."""
+        return len(self.ids)
 
 
 @dataclass(frozen=True)
 class Restored:
     keys: list[Imported]  # each key once
     problems: list[str]  # for the user. What else could be imported has been
+    notes: list[str]
 
 
-def is_backup_part(path: PurePosixPath | Path) -> bool:
-    """Of the files in a folder or a zip, those worth reading. macOS adds hidden twins."""
-    wanted = path.suffix.lower() in (".txt", ".sqlite") or path.name == DEFAULT_FLAG
-    return wanted and not path.name.startswith(".")
-
-
-def restore(store: KeyStore, files: Iterable[tuple[str, bytes]]) -> Restored:
-    """`files` are paths with their bytes. A folder names its key. Raises if nothing is imported."""
-    parts = [part for name, data in files for part in _unzipped(PurePosixPath(name), data)]
-    flagged = {path.parent for path, _ in parts if path.name == DEFAULT_FLAG}
-
-    def order(part: tuple[PurePosixPath, bytes]) -> tuple[bool, bool, bool]:
-        """Keys come before what is matched to them, and the first may become the default."""
-        path, data = part
-        is_default = path.parent in flagged or _name_of(path, data) == DEFAULT_NAME
-        return data.startswith(_SQLITE), not _is_key(path, data), not is_default
-
-    keys: dict[str, Imported] = {}
-    problems = []
-    for path, data in sorted(parts, key=order):
-        try:
-            if (imported := _import_part(store, path, data)) is None:
-                continue
-        except GrowError as error:
-            problems.append(f"Cannot import {path}: {error}")
-            continue
-        keys[imported.key.name] = _joined(keys.get(imported.key.name), imported)
-        problems.extend(_losses(path, imported))
-    if not keys:
-        raise GrowError(" ".join(problems[:5]) or "Found no GROW key to import.")
-    return Restored(list(keys.values()), problems)
-
-
-def _unzipped(path: PurePosixPath, data: bytes) -> Iterator[tuple[PurePosixPath, bytes]]:
-    """In memory: no name in an archive reaches the disk."""
-    if not data.startswith(b"PK"):
-        yield path, data
-        return
-    try:
-        with ZipFile(io.BytesIO(data)) as archive:
-            names = {each: PurePosixPath(each.filename.replace("\\", "/")) for each in archive.infolist()}
-            members = [each for each, name in names.items() if is_backup_part(name)]
-            if sum(each.file_size for each in members) > MAX_UNZIPPED:
-                raise GrowError(f"{path} unzips to over {MAX_UNZIPPED >> 30} GB. Zip one key's folder alone.")
-            for each in members:
-                with archive.open(each) as member:
-                    yield path.stem / names[each], member.read(each.file_size + 1)
-    except (*_ZIP_ERRORS, OSError):
-        raise GrowError(f"{path} is damaged, or has a password. Unzip it, and import its files.") from None
-
-
-def _is_key(path: PurePosixPath, data: bytes) -> bool:
-    return path.name == KEY_FILE or bool(field(data[:4096], "grow-key"))
-
-
-def _name_of(path: PurePosixPath, data: bytes) -> str:
-    return field(data[:4096], "name") or path.parent.name.lower()
-
-
-def _import_part(store: KeyStore, path: PurePosixPath, data: bytes) -> Imported | None:
-    """None for a file with nothing to import. An error's text continues a sentence that names the file."""
-    if path.name in (STATE_FILE, DEFAULT_FLAG) or (not data and path.stem in ("ledger", "record")):
-        return None
-    if data.startswith(_SQLITE):
-        entries = _entries_in(data)
-        words = {entry.word for entry in entries}
-        owners = [key for key in load_all(store)[0] if any(map(key.ledger.find, words))]
-        return (
-            take_history(_first(owners, f"{KEY_FILE} and {LEDGER_FILE}"), b"", entries) if entries else None
-        )
-    if _is_key(path, data):
-        return import_key(store, data, _name_of(path, data))
-    if not (field(data[:4096], HISTORY) or has_entries(data)):
-        raise GrowError("it is not a GROW key, nor part of one's backup.")
-    owners = [key for key in load_all(store)[0] if _owns(key, data)]
-    return take_history(_first(owners, "key file"), data, from_lines(data))
-
-
-def _owns(key: Key, data: bytes) -> bool:
-    """A bare ledger does not name its key, but its lines hold true under no other."""
-    fingerprint = field(data[:4096], "fingerprint")
-    return fingerprint == key.fingerprint if fingerprint else Ledger(key, None).merge(data) > 0
-
-
-def _first(owners: list[Key], needed: str) -> Key:
-    if not owners:
-        raise GrowError(f"its key is not on this machine. Import it together with its {needed}.")
-    return owners[0]
-
-
-def _entries_in(database: bytes) -> list[Recorded]:
-    with TemporaryDirectory() as folder:
-        Path(folder, RECORD_FILE).write_bytes(database)
-        try:
-            return list(Record(Path(folder)).entries())
-        except (GrowError, ValueError, TypeError, AttributeError):
-            raise GrowError("it is damaged, or not a record of pictures.") from None
-
-
-def _joined(first: Imported | None, other: Imported) -> Imported:
-    if first is None:
-        return other
-    return replace(
-        first, messages=max(first.messages, other.messages), pictures=max(first.pictures, other.pictures)
-    )
-
-
-def _losses(path: PurePosixPath, imported: Imported) -> Iterator[str]:
-    for count, noun in ((imported.lost, "message"), (imported.lost_pictures, "recorded picture")):
-        if count:
-            yield (
-                f"{path} is cut short or damaged, and lacks {count:,} {noun}{'s' * (count > 1)}. "
-                "Make the backup again, and import that."
+def restore(store: KeyStore, files: Iterable[tuple[str, bytes | Path]]) -> Restored:
+    """`files` are names, each with its bytes or the path of a file or folder. Raises if all fail."""
+    job, parts = _Import(store), list[_Part]()
+    with ExitStack() as archives:
+        for name, source in files:
+            with job.reporting(name):
+                parts.extend(_parts(PurePosixPath(name), source, archives))
+        job.run(parts)
+    if not job.keys:
+        raise GrowError(" ".join(job.problems[:5]) or "Found no GROW key to import.")
+    for each in job.keys.values():
+        if each.recorded and (lacking := each.recorded - each.key.record.count()) > 0:
+            job.notes.append(
+                f"The backup of '{each.key.name}' left out older pictures, and {lacking:,} are still "
+                "missing here. Import the key's whole history too."
             )
+    return Restored(list(job.keys.values()), job.problems, job.notes)
+
+
+@dataclass
+class _Part:
+    """A file, on disk or not. Its errors' text continues a sentence that names it."""
+
+    path: PurePosixPath
+    open: Callable[[], IO[bytes]]
+    on_disk: Path | None = None
+    chosen: bool = False  # by the user, and not just found in a folder or a zip
+
+    def chunks(self, size: int = _CHUNK) -> Iterator[bytes]:
+        with _reading(), self.open() as file:
+            yield from iter(partial(file.read, size), b"")
+
+    @cached_property
+    def head(self) -> bytes:
+        return next(self.chunks(4 * _HEADER), b"")
+
+    def sections(self) -> Iterator[tuple[bytes, Iterator[bytes]]]:
+        """Each of the backups that may be joined in a text: its header, and all its lines in pieces."""
+        for _, group in groupby(self._pieces(), itemgetter(0)):
+            pieces = map(itemgetter(1), group)
+            first = next(pieces)
+            yield first[:_HEADER], chain([first], pieces)
+
+    def _pieces(self) -> Iterator[tuple[int, bytes]]:
+        number = 0
+        for lines in self._lines():
+            for index, piece in enumerate(_START.split(lines)):
+                number += index > 0
+                if piece.strip():
+                    yield number, piece
+
+    def _lines(self) -> Iterator[bytes]:
+        """Many at a time, and never half a header."""
+        rest = b""
+        for chunk in self.chunks():
+            text = rest + plain_ascii(chunk)
+            if len(rest) > _CHUNK or (len(chunk) == _CHUNK and not _OURS.search(text, len(rest))):
+                yield text
+                raise GrowError("it goes on with something that is no backup, and the rest was not read.")
+            late = _START.search(text, max(len(text) - _HEADER, 0))
+            end = late.start() if late else text.rfind(b"\n") + 1
+            yield text[:end]
+            rest = text[end:]
+        yield rest + b"\n"
+
+
+@contextmanager
+def _reading() -> Iterator[None]:
+    try:
+        yield
+    except GrowError:
+        raise
+    except Exception as error:  # each of a zip's methods has errors of its own
+        reason = getattr(error, "strerror", None)
+        raise GrowError(f"{reason}." if reason else _BAD_ZIP) from None
+
+
+def _parts(
+    path: PurePosixPath, source: bytes | Path, archives: ExitStack, chosen: bool = True
+) -> Iterator[_Part]:
+    """No name in a zip reaches the disk."""
+    with _reading():
+        if isinstance(source, bytes):
+            part = _Part(path, partial(BytesIO, source), None, chosen)
+        elif is_folder(source):
+            for each in sorted(source.resolve().iterdir()):
+                # A key's folder may be a link, but other links could lead in a circle.
+                inside = each.is_dir() and (not each.is_symlink() or (each / KEY_FILE).exists())
+                if _visible(each.name) and (inside or each.is_file()):
+                    yield from _parts(PurePosixPath(each.as_posix()), each, archives, chosen=False)
+            return
+        else:
+            part = _Part(path, partial(source.open, "rb"), source, chosen)
+        if not (part.head.startswith(_ZIP) and (chosen or path.suffix.lower() == ".zip")):
+            yield part
+            return
+        archive = archives.enter_context(ZipFile(archives.enter_context(part.open())))
+        names = {each: PurePosixPath(each.filename.replace("\\", "/")) for each in archive.infolist()}
+        wanted = [each for each, name in names.items() if _visible(name.name) and _is_named_so(name)]
+        if sum(each.file_size for each in wanted) > MAX_UNZIPPED:
+            raise GrowError(f"it unzips to over {MAX_UNZIPPED >> 30} GB. Unzip it, and import the folder.")
+        yield from (_Part(path.with_suffix("") / names[each], partial(archive.open, each)) for each in wanted)
+
+
+def _visible(name: str) -> bool:
+    """macOS adds hidden twins, and a repair leaves the damaged file."""
+    return not name.startswith(".") and not name.endswith(".bak")
+
+
+def _is_named_so(path: PurePosixPath) -> bool:
+    return path.suffix.lower() in (".txt", ".sqlite") or path.name == DEFAULT_FLAG
+
+
+class _Import:
+    def __init__(self, store: KeyStore) -> None:
+        self._store = store
+        self._beside: dict[PurePosixPath, set[str]] = {}  # the keys that came in each folder
+        self.keys: dict[str, Imported] = {}  # by fingerprint
+        self.problems: list[str] = []
+        self.notes: list[str] = []
+
+    @contextmanager
+    def reporting(self, name: object) -> Iterator[None]:
+        try:
+            yield
+        except GrowError as error:
+            problem = f"{name} {error}" if isinstance(error, _Partly) else f"Cannot import {name}: {error}"
+            if problem not in self.problems:
+                self.problems.append(problem)
+
+    def run(self, parts: list[_Part]) -> None:
+        """Keys come before what is matched to them, and ledgers before records."""
+        texts, records = list[_Part](), list[_Part]()
+        for part in parts:
+            with self.reporting(part.path):
+                self._sort(part, texts, records)
+        self._add_keys(texts, {part.path.parent for part in parts if part.path.name == DEFAULT_FLAG})
+        for part in texts:
+            with self.reporting(part.path):
+                for header, pieces in part.sections():
+                    with self.reporting(part.path):
+                        self._add_section(part, header, pieces)
+        for part in records:
+            with self.reporting(part.path), _remains(part) as remains:
+                self._add_record(part, remains)
+
+    def _sort(self, part: _Part, texts: list[_Part], records: list[_Part]) -> None:
+        name = part.path.name
+        if name in (STATE_FILE, DEFAULT_FLAG) or (name.startswith("ledger") and not part.head):
+            return
+        if name == RECORD_FILE or (
+            part.head.startswith(_SQLITE) and (part.chosen or _is_named_so(part.path))
+        ):
+            records.append(part)
+        elif _OURS.search(plain_ascii(part.head)):
+            texts.append(part)
+        elif part.chosen or name in (KEY_FILE, LEDGER_FILE, CREDIT_FILE):
+            raise GrowError("it is empty, damaged or not a GROW key, nor part of one's backup.")
+        elif _is_named_so(part.path):
+            self.notes.append(f"Passed over {part.path}, which is not a GROW backup.")
+
+    def _add_keys(self, texts: list[_Part], flagged: set[PurePosixPath]) -> None:
+        found = []
+        for part in texts:
+            with self.reporting(part.path):
+                for header, _ in part.sections():
+                    with suppress(GrowError):  # `_add_section` reports it
+                        name = field(header, "name") or part.path.parent.name.lower()
+                        default = "yes" if part.path.parent in flagged else field(header, "default")
+                        rank = _RANKS.get(default, 1 if name == DEFAULT_NAME else 2)
+                        found.append((rank, part.path, name, decode_secret(header)))
+        for rank, path, name, secret in sorted(found, key=itemgetter(0)):
+            with self.reporting(path):
+                key, outcome = _place(self._store, name, secret)
+                if rank != _RANKS["no"] and self._store.default() is None:
+                    self._store.make_default(key.name)
+                note_facts(key, secret=True)
+                self.keys.setdefault(key.fingerprint, Imported(key, outcome))
+                self._beside.setdefault(path.parent, set()).add(key.fingerprint)
+
+    def _add_section(self, part: _Part, header: bytes, pieces: Iterator[bytes]) -> None:
+        keys = self._store.load_all()[0]
+        if field(header, HISTORY) or field(header, "grow-key") or part.path.name == KEY_FILE:
+            fingerprint = _fingerprint(header)
+            key = self._owner([key for key in keys if key.fingerprint == fingerprint])
+            self._add_backup(key, header, pieces)
+            return
+        for piece in filter(_OURS.search, pieces):  # a ledger's lines hold true under no other key
+            owners = [
+                key for key in keys if Lines(key, piece).entries or latest_credit(piece, key.fingerprint)
+            ]
+            lost = Lines(self._owner(owners), piece).damaged if len(owners) < 2 and LINE.search(piece) else 0
+            for key in owners:
+                self._add_lines(key, piece)
+            if lost:
+                self.problems.append(
+                    f"{part.path} has {counted(lost, 'damaged line')}. The rest were imported."
+                )
+
+    def _add_backup(self, key: Key, header: bytes, pieces: Iterator[bytes]) -> None:
+        found, listed, damaged = Counter[str](), 0, False
+        for number, piece in enumerate(pieces):
+            # Further counts belong to a backup whose first line is damaged, and whose key is unknown.
+            other = next(islice(re.finditer(rb"(?m)^ *messages +\d", piece), int(number == 0), None), None)
+            piece = piece[: other.start()] if other else piece
+            entries = list(_parsed(entry_from, checked_lines("picture", piece)))
+            stamps = list(_parsed(partial(from_members, Stamp), checked_lines("stamp", piece)))
+            found.update(self._add_lines(key, piece), pictures=len(entries), stamps=len(stamps))
+            listed += self._add_entries(key, entries, stamps)
+            damaged |= b"\ndamaged 1\n" in piece
+            if other:
+                raise GrowError("another backup is joined on, whose start is damaged. Try another copy.")
+        if left_out := _number(header, "left-out"):
+            self._imported(key).recorded = listed + left_out
+        lost = {noun: _number(header, kind) - found[kind] for kind, noun in _COUNTED.items()}
+        if lacks := " and ".join(counted(count, noun) for noun, count in lost.items() if count > 0):
+            raise _Partly(
+                f"is cut short or damaged, and lacks {lacks}. Make the backup again, and import that."
+            )
+        if damaged:
+            raise _Partly(
+                "was made from a damaged record, and may lack pictures. Import an earlier backup too."
+            )
+
+    def _add_lines(self, key: Key, data: bytes) -> dict[str, int]:
+        """Messages, and a credit."""
+        messages, credit, line = key.ledger.merge(data), latest_credit(data, key.fingerprint), b""
+        if credit:
+            (when, value), own = credit, latest_credit(key.credit_file(), key.fingerprint)
+            line = credit_line(value, key.fingerprint, when)
+            if own is None or own[0] < when:
+                key.set_credit(value, when)
+        self._imported(key).words.update(messages)
+        if messages or credit:
+            note_facts(key, facts=facts_of(messages, line))
+        return {"messages": len(messages), "credits": bool(credit)}
+
+    def _add_entries(self, key: Key, entries: list[Recorded], stamps: list[Stamp]) -> int:
+        """Returns how many of them are listed."""
+        try:
+            if entries or stamps:
+                key.record.merge(entries, stamps, saved=True)
+        except DamagedRecordError:
+            self.notes += filter(None, [repair_record(key)])
+            key.record.merge(entries, stamps, saved=True)
+        self._imported(key).ids.update(entry.clip or entry.id for entry in entries)
+        return sum(entry.clip is None for entry in entries)
+
+    def _add_record(self, part: _Part, remains: Remains) -> None:
+        entries = remains.entries()
+        if batch := list(islice(entries, _BATCH)):
+            key, stamps = self._owner(self._keys_of(part, remains.fingerprint(), batch)), remains.stamps()
+        while batch:
+            self._add_entries(key, batch, stamps)
+            batch, stamps = list(islice(entries, _BATCH)), []
+        if remains.damaged:
+            raise _Partly(
+                "is damaged, or not a record of pictures. All that could be read of it was imported."
+            )
+
+    def _keys_of(self, part: _Part, fingerprint: str | None, entries: list[Recorded]) -> list[Key]:
+        """A record of format 1 does not name its key. A ledger tells, or else the one key beside it."""
+        keys, words = self._store.load_all()[0], {entry.word for entry in entries if entry.word is not None}
+        if fingerprint:
+            return [key for key in keys if key.fingerprint == fingerprint]
+        beside = [self.keys[each].key for each in self._beside.get(part.path.parent, ())]
+        possible = [key for key in beside if len(beside) == 1 and all(from_word(key, word) for word in words)]
+        return [key for key in keys if any(map(key.ledger.find, words))] or possible
+
+    def _owner(self, keys: list[Key]) -> Key:
+        """Of twins, the one that this import has used."""
+        if not keys:
+            raise GrowError("its key is not on this machine. Import it together with its key file.")
+        return self._imported(keys[0]).key
+
+    def _imported(self, key: Key) -> Imported:
+        return self.keys.setdefault(key.fingerprint, Imported(key))
+
+
+class _Partly(GrowError):
+    """Its text follows the file's name."""
+
+
+def _fingerprint(header: bytes) -> str:
+    try:
+        return (
+            field(header, "fingerprint")
+            if field(header, HISTORY)
+            else Secret(decode_secret(header)).fingerprint
+        )
+    except GrowError as error:
+        raise GrowError(f"{error}. Try another copy.") from None
+
+
+def _number(header: bytes, name: str) -> int:
+    digits = field(header, name)[:18]
+    return int(digits) if digits.isdigit() else 0
+
+
+def _parsed[Value](
+    parse: Callable[[dict[str, Any]], Value], lines: Iterable[dict[str, Any]]
+) -> Iterator[Value]:
+    for members in lines:
+        with suppress(*MALFORMED):
+            yield parse(members)
+
+
+@contextmanager
+def _remains(part: _Part) -> Iterator[Remains]:
+    with TemporaryDirectory() as folder:
+        path = part.on_disk or Path(folder, RECORD_FILE)
+        if not part.on_disk:
+            with _reading(), path.open("wb") as copy:
+                copy.writelines(part.chunks())
+        with remains_of(path) as remains:
+            yield remains
+
+
+def _place(store: KeyStore, name: str, secret: bytes) -> tuple[Key, str]:
+    """A secret belongs with its twin, in its own damaged folder, or under a free name. `name` may be none."""
+    named = is_key_name(name)
+    while True:  # again after a clash, which may be a parallel import
+        sound, _ = store.load_all()
+        twins = [key for key in sound if key.same_secret(Secret(secret))]
+        damaged = sorted(set(store.names()) - {key.name for key in sound})
+        signs = {each: _is_of(store.folder(each), secret) for each in damaged}
+        guessed = [] if twins else [name] if named else damaged if len(damaged) == 1 else []
+        proven = [each for each in damaged if signs[each]]
+        if broken := proven or [each for each in guessed if signs.get(each, False) is None]:
+            return store.repair(broken[0], secret), "repaired"
+        if twins:
+            return min(twins, key=lambda key: key.name != name), "merged"
+        wanted = name if named else "imported" if store.has(DEFAULT_NAME) else DEFAULT_NAME
+        with suppress(KeyExistsError):
+            return store.add(store.free_name(wanted), secret), "added"
+
+
+def _is_of(folder: Path, secret: bytes) -> bool | None:
+    """Whether a damaged key was this secret. None if nothing is left to tell by."""
+    key, whole = Secret(secret), encode_secret(secret)
+    try:
+        remains, state, ledger = (contents(folder / name) for name in (KEY_FILE, STATE_FILE, LEDGER_FILE))
+    except OSError:  # what cannot be read may well be sound
+        return False
+    if len((lines := Lines(key, ledger)).words):  # every word is keyed
+        return bool(lines.entries)
+    if fingerprint := field(state, "fingerprint"):
+        return fingerprint == key.fingerprint
+    left = [(field(remains, name), field(whole, name)) for name in ("secret", "check")]
+    halves = [(ours[:8] == its[:8] or ours[-8:] == its[-8:]) for its, ours in left if len(its) >= 8]
+    return any(halves) if halves else None

@@ -7,6 +7,7 @@ import shlex
 import sys
 from base64 import b64decode
 from contextlib import suppress
+from io import BytesIO
 from pathlib import Path
 
 from server import PromptServer
@@ -14,11 +15,21 @@ from server import PromptServer
 from ... import grow_core
 from ...grow_core import GrowError, Key, KeyStore
 from ...grow_core.format.payload import to_word, travels_whole
-from ...grow_core.keys.backup import Imported, export_history
-from ...grow_core.keys.backup_state import count_pictures, note_saved, unsaved
+from ...grow_core.keys.backup import (
+    Backup,
+    note_facts,
+    note_folder_copied,
+    note_saved,
+    problems_of,
+    unsaved,
+    write_backup,
+)
+from ...grow_core.keys.credit import Credit
+from ...grow_core.keys.history import forget, plan_forgetting
 from ...grow_core.keys.keyfile import SECRET_BYTES, encode_secret, field
 from ...grow_core.keys.keystore import DEFAULT_NAME
-from ...grow_core.keys.restore import restore
+from ...grow_core.keys.restore import Imported, restore
+from ...grow_core.keys.salvage import repair
 from ...grow_core.signal.pixels import MAX_PIXELS
 from ..store import check_message, check_name, key_store
 from .pictures import MAX_UPLOAD
@@ -26,6 +37,7 @@ from .serving import MEGABYTE, Fields, Reply, flags_of
 
 _BACKUP_MEGABYTES = 200  # some 30,000 recorded pictures
 MAX_REQUEST = (_BACKUP_MEGABYTES * 4 // 3 + 2) * MEGABYTE  # in base64
+_offered: dict[str, Backup] = {}  # the latest download of each key, by fingerprint
 
 
 def named_key(fields: Fields) -> Key:
@@ -50,7 +62,11 @@ def _listed(store: KeyStore, name: str) -> Reply:
 
 
 def _public_facts(store: KeyStore, key: Key) -> Reply:
-    at_risk = unsaved(key)
+    at_risk, credit, pictures, unstamped = unsaved(key), Credit(), None, None
+    with suppress(GrowError):  # `damage` says why
+        pictures, unstamped = key.record.count(), key.record.count_unstamped()
+    with suppress(GrowError):
+        credit = key.credit
     return {
         "name": key.name,
         "default": key.name == store.default(),
@@ -58,10 +74,14 @@ def _public_facts(store: KeyStore, key: Key) -> Reply:
         "folder": str(key.folder),
         "command": _export_command(store, key),
         "messages": len(key.ledger.words()),
-        "pictures": count_pictures(key),
+        "pictures": pictures,
+        "unstamped": unstamped,
+        "credit": vars(credit),
+        "damage": problems_of(key),
         "saved": not at_risk.secret,
         "unsaved_messages": at_risk.messages,
         "unsaved_pictures": at_risk.pictures,
+        "unsaved_credit": at_risk.credit,
     }
 
 
@@ -69,7 +89,17 @@ def _export_command(store: KeyStore, key: Key) -> str:
     """With this Python and this clone, since a clone installs no command. The file is outside ComfyUI."""
     name = f"grow-backup-{key.name}-{secrets.token_hex(2)}.txt"  # an export overwrites nothing
     program = [sys.executable, str(Path(grow_core.__file__).parent)]
-    words = [*program, "key", "export", key.name, "--keys", str(store.root), "-o", os.path.join("~", name)]
+    words = [
+        *program,
+        "key",
+        "export",
+        key.name,
+        "--history",
+        "--keys",
+        str(store.root),
+        "-o",
+        os.path.join("~", name),
+    ]
     if sys.platform != "win32":
         return shlex.join(words)
     return " ".join(f'"{word}"' if re.search(r"[^\w:\\.~-]", word) else word for word in words)
@@ -108,29 +138,62 @@ def import_keys(fields: Fields) -> Reply:
     except ValueError:
         raise GrowError("Send each file's 'data' in base64.") from None
     restored = restore(store, files)
-    return {"keys": [_news(store, each) for each in restored.keys], "problems": restored.problems}
+    keys = [_news(store, each) for each in restored.keys]
+    return {"keys": keys, "problems": restored.problems, "notes": restored.notes}
 
 
 def _news(store: KeyStore, imported: Imported) -> Reply:
     return {
         "name": imported.key.name,
         "default": imported.key.name == store.default(),
-        "outcome": "added" if imported.created else "repaired" if imported.repaired else "merged",
+        "outcome": imported.outcome,
         "messages": imported.messages,
         "pictures": imported.pictures,
     }
 
 
 def history(fields: Fields) -> bytes:
-    return export_history(key_store(), named_key(fields).name)
+    """All but the secret. It counts as a backup only once `saved` confirms it."""
+    key, file, whole = named_key(fields), BytesIO(), not fields.get("routine", bool, False)
+    _offered[key.fingerprint] = write_backup(key_store(), key.name, file, secret=False, history=whole)
+    return file.getvalue()
 
 
 def saved(fields: Fields) -> Reply:
-    part = fields.get("part", str)
-    if part not in ("key", "history", "all"):
-        raise GrowError("The 'part' is 'key', 'history' or 'all'.")
-    note_saved(named_key(fields), secret=part != "history", history=part != "key")
+    """The user has the key's file, the latest download, both, or a copy of all the folder."""
+    key, part = named_key(fields), fields.get("part", str)
+    if part not in ("key", "history", "both", "all"):
+        raise GrowError("The 'part' is 'key', 'history', 'both' or 'all'.")
+    if part in ("history", "both"):
+        if (backup := _offered.get(key.fingerprint)) is None:
+            raise GrowError("ComfyUI has restarted since that download. Download the backup again.")
+        note_saved(key, backup)
+    if part in ("key", "both"):
+        note_facts(key, secret=True)
+    if part == "all":
+        note_folder_copied(key)
     return {}
+
+
+def set_credit(fields: Fields) -> Reply:
+    creator, copyright, link = (fields.get(name, str, "") for name in ("creator", "copyright", "link"))
+    credit = Credit(creator, copyright, link, fields.get("ai_label", bool, False))
+    named_key(fields).set_credit(credit)
+    return vars(credit)
+
+
+def repair_key(fields: Fields) -> Reply:
+    return {"notes": repair(named_key(fields))}
+
+
+def forget_message(fields: Fields) -> Reply:
+    """It only says what would be lost, unless that is confirmed."""
+    key, confirmed = named_key(fields), fields.get("confirmed", bool, False)
+    plan = plan_forgetting(key, fields.get("message", str))
+    if confirmed:
+        _require_idle()
+        forget(key, plan)
+    return {"warning": plan.warning, "pictures": len(plan.ids), "forgotten": confirmed}
 
 
 def rename(fields: Fields) -> Reply:
@@ -147,7 +210,7 @@ def make_default(fields: Fields) -> Reply:
 
 
 def _require_idle() -> None:
-    """A run that holds a key would write its messages and pictures to a folder that has moved."""
+    """A queued run names its key, and one under way counts on its message being in the ledger."""
     if PromptServer.instance.prompt_queue.get_tasks_remaining():
         raise GrowError("A run may be using this key. Try again when the queue is empty.")
 

@@ -18,7 +18,7 @@ def test_new_key_is_listed_and_never_replaced(store):
     assert "Back it up" in grow("key", "new", "Studio").out
     fingerprint = store.load("studio").fingerprint
     assert grow("key", "new", "STUDIO").code == 2
-    assert grow("key", "list").out == f"studio  {fingerprint}  0 messages\n"
+    assert grow("key", "list").out == f"studio  {fingerprint}  0 messages  (not in a backup: the secret)\n"
 
 
 @pytest.mark.parametrize("words", [("new", "../out"), ("list", "--key", "x"), ("list", "--keys", ""), ()])

@@ -1,5 +1,6 @@
 """Entries for tests of the record that need no picture."""
 
+from grow_core.keys.restore import restore
 from grow_core.record.entry import Recorded
 
 
@@ -18,3 +19,11 @@ def entry(number, **changes):
         "thumbnail": b"RIFF%d" % number,
     }
     return Recorded(**fields | changes)
+
+
+def imported(store, data):
+    """The one key that a backup brings, with no problem."""
+    restored = restore(store, [("backup.txt", data)])
+    assert restored.problems == []
+    (key,) = restored.keys
+    return key

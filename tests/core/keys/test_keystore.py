@@ -183,4 +183,4 @@ def test_repair_replaces_no_sound_key_and_keeps_a_damaged_file(store):
     assert store.repair("a", bytes(32)) == key
     (key.folder / "key.txt").write_text("torn")
     store.repair("a", bytes(32))
-    assert [path.read_text() for path in key.folder.glob("damaged-*")] == ["torn"]
+    assert [path.read_text() for path in store.root.glob("a/damaged-*")] == ["torn"]

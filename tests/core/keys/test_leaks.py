@@ -3,9 +3,10 @@ import hashlib
 import pytest
 
 from grow_core import GrowError, Key, KeyStore, make_mark
-from grow_core.keys.backup import export_key, import_key
+from grow_core.keys.backup import export_key
 from grow_core.keys.keyfile import encode_secret
 from tests.core.command import grow, mark, photo
+from tests.core.keys.entries import imported
 
 OWN, NEIGHBOUR, FOREIGN = (hashlib.sha256(bytes([n])).digest() for n in range(3))
 FILE = encode_secret(FOREIGN).decode()
@@ -62,6 +63,6 @@ def test_hashes_and_ordinary_words_are_messages(store, message):
 
 def test_a_ledger_that_already_holds_a_secret_loads_whole(store):
     word = store.load("default").ledger.add(FILE)
-    restored = import_key(KeyStore("away"), export_key(store, "default"))
-    assert (restored.key.same_secret(store.load("default")), restored.lost) == (True, 0)
-    assert restored.key.ledger.find(word).text == FILE.strip()
+    restored = imported(KeyStore("away"), export_key(store, "default"))
+    assert restored.key.same_secret(store.load("default"))
+    assert restored.key.ledger.entries()[word].text == FILE.strip()

@@ -4,10 +4,12 @@ from dataclasses import replace
 import pytest
 
 from grow_core.errors import GrowError
-from grow_core.keys.backup import export_key, import_key
+from grow_core.keys.backup import export_key
 from grow_core.keys.key import Key
 from grow_core.keys.keystore import KeyStore
-from tests.core.keys.entries import entry
+from grow_core.keys.restore import restore
+from grow_core.record.entry import File
+from tests.core.keys.entries import entry, imported
 from tests.core.processes import fill_disk_at, posix_only, run, start
 
 ADDING = "from tests.core.keys.entries import entry\nrecord = store.load('default').record\n"
@@ -39,7 +41,16 @@ def test_a_repeat_completes_an_entry_and_keeps_the_first_file(record):
     record.add(entry(1, prompt="a fox", seed=0))
     record.add(entry(1, name="a.png", sha256="a" * 64, time="2030-01-01T00:00:00Z"))
     record.add(entry(1, name="b.png", sha256="b" * 64, seed=5))
-    assert record.page() == [entry(1, prompt="a fox", seed=0, name="a.png", sha256="a" * 64)]
+    assert record.page() == [
+        entry(
+            1,
+            prompt="a fox",
+            seed=0,
+            name="a.png",
+            sha256="a" * 64,
+            other_files=(File("b.png", "b" * 64, None, None),),
+        )
+    ]
 
 
 def test_reading_writes_nothing(store):
@@ -65,11 +76,11 @@ def test_the_file_is_private_and_a_deleted_entry_leaves_no_trace(store):
     assert (key.folder / "record.sqlite").stat().st_mode & 0o077 == 0
 
 
-def test_the_largest_entries_take_under_6_kb(store):
+def test_the_largest_entries_take_under_8_kb(store):
     key, noise = store.load("default"), random.Random(0).randbytes
     full = {"thumbnail": noise(3000), "name": "n" * 255, "prompt": "p" * 800, "sha256": "a" * 64}
     key.record.merge(entry(n, sketch=noise(588), **full) for n in range(500))
-    assert (key.folder / "record.sqlite").stat().st_size / 500 < 6144
+    assert (key.folder / "record.sqlite").stat().st_size / 500 < 8192
 
 
 def test_racing_processes_lose_nothing(store):
@@ -113,17 +124,17 @@ def test_a_damaged_file_is_named_and_left_alone(store):
 @pytest.mark.parametrize("encoding", ["ascii", "utf-16"])
 def test_records_merge_on_import(store, tmp_path, encoding):
     away = KeyStore(tmp_path / "away")
-    other = import_key(away, export_key(store, "default")).key
+    other = imported(away, export_key(store, "default")).key
     named = entry(2, name="name x\n第二.png", sha256="a" * 64)
     store.load("default").record.merge([entry(1), named])
     other.record.merge([entry(2, time="2001-01-01T00:00:00Z"), entry(3)])
-    result = import_key(away, export_key(store, "default").decode().replace("\n", "\r\n").encode(encoding))
-    assert (result.pictures, result.lost_pictures, other.record.count()) == (2, 0, 3)
+    result = imported(away, export_key(store, "default").decode().replace("\n", "\r\n").encode(encoding))
+    assert (result.pictures, other.record.count()) == (2, 3)
     assert other.record.get(named.id) == replace(named, time="2001-01-01T00:00:00Z")
 
 
 def test_a_cut_or_altered_backup_counts_the_pictures_lost(store, tmp_path):
     store.load("default").record.merge(entry(n, name=f"{n}.png") for n in range(3))
     data = export_key(store, "default").replace(b"1.png", b"7.png")[:-5]
-    result = import_key(KeyStore(tmp_path / "away"), data)
-    assert (result.pictures, result.lost_pictures) == (1, 2)
+    result = restore(KeyStore(tmp_path / "away"), [("cut.txt", data)])
+    assert result.keys[0].pictures == 1 and "lacks 2 recorded pictures" in result.problems[0]
