@@ -12,21 +12,23 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from .api import carried_mark, mark_and_record, mark_picture, read_file, record_picture
     from .clips.marked_clip import MarkedClip, mark_frames, save_marked_clip
     from .clips.reading import read_clip
     from .clips.result import ClipMatch, ClipReading
     from .delivery.marked_file import MarkedFile, save_marked
-    from .embed.mark import Mark, make_mark
-    from .embed.picture import Marked, mark_picture
+    from .embed.mark import Mark, keys_beside, make_mark
+    from .embed.picture import Marked, check_markable
+    from .embed.verification import Verification, require, verify
     from .errors import DamagedRecordError, GrowError, TooPlainError
     from .evidence.page import evidence_page
     from .keys.key import Key
     from .keys.keystore import KeyStore
     from .media.clips import open_clip
     from .media.pictures import open_picture
-    from .reading.pipeline import read_picture, read_through_vae
+    from .reading.pipeline import read_any, read_picture, read_through_vae, unreadable
     from .reading.result import Match, Reading
-    from .record.recording import Origin, record_picture
+    from .record.recording import Origin
     from .record.work import Work
     from .signal.clip import Frames
 else:  # hidden from type checkers, which would otherwise accept any name

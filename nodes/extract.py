@@ -8,16 +8,12 @@ from comfy.model_management import get_torch_device, throw_exception_if_processi
 from comfy_api.latest import io
 from torch import Tensor
 
-from ..grow_core import GrowError, Key, Mark, Reading
-from ..grow_core.embed.inspection import read_any, unreadable
-from ..grow_core.embed.verification import verify, verify_any
-from ..grow_core.format.payload import to_word
-from ..grow_core.keys.keyring import load_all
+from ..grow_core import GrowError, Key, Reading, keys_beside, read_any, require, unreadable
 from .images import HostVae, each_picture, mask_input, with_alpha
 from .notices import numbered
 from .rescue import HIDDEN, Rescuing
 from .sockets import CATEGORY, key_input
-from .store import KeyChoice, key_store, ledgers_version
+from .store import KeyChoice, ledgers_version
 from .verdicts import readings_ui
 
 _BLANK = (
@@ -97,10 +93,11 @@ def _each(kind: Any, name: str, tooltip: str) -> io.Output:
 
 
 def _read(pixels: Tensor, alpha: Tensor | None, key: Key, vae: HostVae | None) -> Reading:
-    others = [other for other in load_all(key_store())[0] if not other.same_secret(key)]
-    cancel = throw_exception_if_processing_interrupted
-    reading = read_any(pixels, key, vae, False, get_torch_device(), alpha, cancel, others)
-    if reading.found or reading.other_matches or unreadable(pixels):
+    cancel, others = throw_exception_if_processing_interrupted, keys_beside(key)[1:]
+    reading = read_any(
+        pixels, key, vae, device=get_torch_device(), cancel=cancel, other_keys=others, alpha=alpha
+    )
+    if reading.found or reading.other_matches or reading.resembles or unreadable(pixels):
         return reading
     return replace(reading, advice=_loading_fault(pixels) or reading.advice)
 
@@ -114,21 +111,16 @@ def _loading_fault(pixels: Tensor) -> str | None:
 def _require(image: Tensor, mask: Tensor | None, choice: KeyChoice) -> list[Reading]:
     """The readings, if every picture passes the check that marking makes."""
     key, device = choice.load(), get_torch_device()
-    mark = Mark(key, choice.message, to_word(key, choice.message))
     readings, problems = [], []
     for index, (pixels, alpha) in enumerate(each_picture(image, mask)):
         if not (problem := unreadable(pixels)):
-            result = (
-                verify(pixels, mark, alpha, device)
-                if mark.message
-                else verify_any(pixels, key, alpha, device)
-            )
+            result = require(pixels, key, choice.message, alpha, device)
             readings.append(result.reading)
             problem = result.problem
         if problem:
             problems.append(numbered(problem, index, len(image)))
     if problems:
-        wanted = f"the message “{mark.message}”" if mark.message else "a mark"
+        wanted = f"the message “{choice.message}”" if choice.message else "a mark"
         raise GrowError(
             f"'require' asks for {wanted} of the key '{key.name}'. {' '.join(problems)} "
             "Put GROW Mark Image just before this node, or turn 'require' off."

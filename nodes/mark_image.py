@@ -6,11 +6,10 @@ from comfy.model_management import get_torch_device
 from comfy_api.latest import io
 from torch import Tensor
 
-from ..grow_core import GrowError, Mark, mark_picture, read_through_vae
-from ..grow_core.embed.picture import check_markable
+from ..grow_core import GrowError, Mark, check_markable, mark_and_record, read_through_vae
 from .images import HostVae, colour_of, each_picture, empty_copy, mask_input, with_alpha
 from .notices import OFF, Notice, Status, marked, numbered
-from .recording import record
+from .recording import running_origin
 from .rescue import HIDDEN, Rescuing
 from .sockets import CATEGORY, key_input, strength_input
 from .store import KeyChoice
@@ -62,11 +61,8 @@ class GROWMarkImage(Rescuing):
 def _mark_into(picture: Tensor, pixels: Tensor, mark: Mark, strength: float, vae: Any) -> Notice:
     """`picture` is (H, W, C), and has its alpha already."""
     device, alpha = get_torch_device(), picture[..., 3] if picture.shape[2] == 4 else None
-    result = mark_picture(pixels, mark, strength, device, alpha, out=colour_of(picture))
-    record(result.pixels, mark, alpha)
-    text = marked(result.margin)
-    if result.replaced:
-        text += " An earlier mark of this key was taken out."
+    result = mark_and_record(pixels, mark, strength, device, alpha, running_origin(), colour_of(picture))
+    text = " ".join([marked(result.margin, mark), *result.notes])
     if vae is None:
         return Notice("ok", text, result.margin)
     if mark.message in read_through_vae(result.pixels, mark.key, HostVae(vae), device=device).messages:

@@ -9,6 +9,7 @@ from comfy_execution.utils import get_executing_context
 from server import PromptServer
 from torch import Tensor
 
+from ..grow_core import Mark
 from .thumbnails import LINE, ui_thumbnail
 
 EVENT = "grow.notice"
@@ -87,10 +88,12 @@ def numbered(text: str, index: int, count: int) -> str:
     return text if count == 1 else f"Picture {index + 1} of {count}: {text}"
 
 
-def marked(margin: float) -> str:
+def marked(margin: float, mark: Mark | None = None) -> str:
+    """With a `mark`, it says what was written."""
+    named = f" with “{mark.message}”" if mark and mark.message else " with no message" if mark else ""
     if margin >= _STRONG:
-        return "Marked, and the mark is strong."
-    return "Marked. It should last through posting, though heavy edits may remove it."
+        return f"Marked{named}, and the mark is strong."
+    return f"Marked{named}. It should last through posting, though heavy edits may remove it."
 
 
 def _log(notice: Notice) -> None:

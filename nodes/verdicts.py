@@ -22,6 +22,8 @@ def readings_ui(readings: list[Reading], pictures: Iterable[tuple[Tensor, Tensor
 
 def _in_words(reading: Reading) -> str:
     found = [_match_in_words(match) for match in reading.matches] or ["Not found."]
+    if reading.resembles:
+        found.append(f"It looks like {' or '.join(each.work.title for each in reading.resembles)}.")
     return " ".join(filter(None, [*found, reading.caution, reading.advice]))
 
 
@@ -29,6 +31,9 @@ def _match_in_words(match: Match) -> str:
     work = f" It runs from {when(match.times)}." if isinstance(match, ClipMatch) else ""
     if match.work:
         work += f" It shows your {'clip' if match.work.clip else 'picture'}: {match.work.title}."
+    elif match.candidates:
+        work += f" It shows {' or '.join(each.title for each in match.candidates)}."
     if match.message is None:
         return f"Marked, but the message is unreadable.{work}"
-    return f"Mark found: “{match.message}”.{work}" if match.message else f"Mark found.{work}"
+    found = f"The {match.role}'s mark" if match.role else "Mark found"
+    return f"{found}: “{match.message}”.{work}" if match.message else f"{found}.{work}"

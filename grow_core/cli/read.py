@@ -12,16 +12,16 @@ import torch
 from safetensors import SafetensorError
 from tqdm import tqdm
 
+from ..api import read_file
 from ..clips.reading import read_clip
 from ..delivery.inputs import Failure, Inputs
 from ..detect.reader import BUILT_IN, load_reader
 from ..errors import GrowError
 from ..keys.key import Key
-from ..keys.keyring import load_all
 from ..keys.keystore import KeyStore
 from ..media.clips import is_clip, open_clip
+from ..media.decoding import Picture
 from ..media.pictures import open_picture
-from ..reading.pipeline import read_picture
 from ..reading.result import Reading
 from ..signal.clip import Clip
 from ..vae import DiffusersVae
@@ -34,7 +34,7 @@ from .results import Checked, Results
 def run(arguments: Namespace) -> int:
     keys = keys_to_read(KeyStore(arguments.keys), arguments.key)
     read = partial(
-        read_picture,
+        read_file,
         key=keys,
         blind=arguments.blind,
         readers=_readers(arguments.reader),
@@ -58,7 +58,7 @@ def keys_to_read(store: KeyStore, names: list[str] | None) -> list[Key]:
         )
     if names:
         return [store.load(name) for name in names]
-    keys, problems = load_all(store)
+    keys, problems = store.load_all()
     if not keys:
         raise problems[0]
     for problem in problems:
@@ -80,7 +80,7 @@ def _readers(own: list[Path]) -> list[Path]:
 
 
 def _check(
-    read: Callable[[torch.Tensor], Reading], play: Callable[[Clip], Reading], path: Path | Failure
+    read: Callable[[Picture], Reading], play: Callable[[Clip], Reading], path: Path | Failure
 ) -> Checked | Failure:
     if isinstance(path, Failure):
         return path
@@ -88,9 +88,8 @@ def _check(
         with working_on([path], []):
             if is_clip(path):
                 with open_clip(path) as clip:
-                    return Checked(path, play(clip), False)
-            picture = open_picture(path)
-            return Checked(path, read(picture.pixels), picture.animated)
+                    return Checked(path, play(clip))
+            return Checked(path, read(open_picture(path)))
     except (GrowError, OSError) as error:  # no one file may end the run
         return Failure.of(path, error)
 

@@ -7,8 +7,8 @@ from pathlib import Path
 from ..clips.result import ClipMatch, ClipReading, when
 from ..delivery.inputs import Failure
 from ..errors import GrowError
-from ..reading.result import UNREADABLE, Match, Reading
-from ..record.work import UNRECORDED, WHY_UNRECORDED
+from ..reading.result import AUTHOR, UNREADABLE, Match, Reading
+from ..record.work import WHY, Work
 from .console import ERROR, NO_MARK, OK, complain, counted, note, quoted, say
 
 
@@ -16,7 +16,6 @@ from .console import ERROR, NO_MARK, OK, complain, counted, note, quoted, say
 class Checked:
     path: Path
     reading: Reading
-    animated: bool
 
 
 @dataclass
@@ -39,11 +38,9 @@ class Results:
         if self.as_json:
             say(json.dumps({"path": str(outcome.path), **reading.report()}))
         else:
-            say(f"{outcome.path}: {'; '.join(map(_describe, reading.matches)) or reading.verdict}")
-            unrecorded = any(match.caution == UNRECORDED for match in reading.matches)
-            self.advice.update(filter(None, [reading.advice, WHY_UNRECORDED * unrecorded]))
-        if outcome.animated:
-            note(f"{outcome.path} has several frames or pages. Only the first was read.")
+            say(f"{outcome.path}: {'; '.join(map(_describe, reading.matches)) or _unmarked(reading)}")
+            causes = [WHY.get(match.caution or "") for match in reading.matches if match.role != AUTHOR]
+            self.advice.update(filter(None, [reading.advice, *causes]))
 
     def conclude(self, skipped: int) -> int:
         """Sum up, and give the exit code. As with grep, an error outranks a match."""
@@ -69,6 +66,7 @@ class Results:
 def _describe(match: Match) -> str:
     verdict = UNREADABLE if match.message is None else f"marked {quoted(match.message)}"
     details = (
+        match.role and f"the {match.role}",
         match.message is None and match.fingerprint and f"fingerprint {match.fingerprint}",
         isinstance(match, ClipMatch) and f"from {when(match.times)}",
         f"p = {match.p_value:.1e}",
@@ -76,10 +74,16 @@ def _describe(match: Match) -> str:
         match.geometry,
         match.first_marked and f"first marked {match.first_marked[:10]}",
     )
-    work = match.work
-    shown = (
-        f"shows {work.title}, recorded {work.recorded[:10]} as {work.clip or work.id}"
-        if work
-        else match.caution
-    )
+    shown = f"shows {_entry(match.work)}" if match.work else match.caution
+    if match.candidates:
+        shown = f"{shown}: {' or '.join(map(_entry, match.candidates))}"
     return f"{verdict} ({', '.join(detail for detail in details if detail)}): {shown}"
+
+
+def _unmarked(reading: Reading) -> str:
+    alike = " or ".join(_entry(each.work) for each in reading.resembles)
+    return f"{reading.verdict}, but it looks like {alike}" if alike else reading.verdict
+
+
+def _entry(work: Work) -> str:
+    return f"{work.title}, recorded {work.recorded[:10]} as {work.clip or work.id}"

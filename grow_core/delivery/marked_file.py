@@ -7,10 +7,10 @@ from pathlib import Path
 
 import torch
 
+from ..api import mark_picture
 from ..embed.mark import Mark
-from ..embed.picture import mark_picture
-from ..embed.verification import Verification, verify
-from ..errors import GrowError
+from ..embed.verification import Verification, read_back
+from ..errors import GrowError, TooPlainError
 from ..media.decoding import Picture, decode_picture
 from ..media.embedded import graphs_in, without_earlier_messages
 from ..media.encoding import Encoded, check_encodable, compact_encodings, encode, to_samples
@@ -27,10 +27,18 @@ _MARGIN_KEPT = 0.95  # the share of the mark's margin that a smaller file must k
 @dataclass(frozen=True)
 class MarkedFile:
     psnr: float  # of the visible pixels, before the format's own loss
-    notes: tuple[str, ...]  # what the new file does not keep: tell the user
+    notes: tuple[str, ...]  # what was taken out, and what the new file does not keep: tell the user
     margin: float  # of the file as it decodes
     data: bytes = field(repr=False)
     entry: Recorded = field(repr=False)  # for the record, which `write_marked` adds it to
+    replaced: tuple[str, ...] = ()  # the user's other messages that the source carried
+
+
+@dataclass(frozen=True)
+class _File:
+    encoded: Encoded
+    decoded: Picture
+    verification: Verification
 
 
 def save_marked(
@@ -80,48 +88,53 @@ def encode_marked(
     vae: Vae | None = None,
     device: torch.device | None = None,
 ) -> MarkedFile:
-    """Marks, encodes as Pillow's format `kind`, and verifies, all in memory."""
+    """Marks, encodes as Pillow's format `kind`, and verifies the encoded bytes, all in memory."""
     check_encodable(picture, kind)
-    marked = mark_picture(picture.pixels, mark, strength, device, picture.opacity, _like(picture.pixels))
-    samples, psnr, margin = to_samples(picture, marked.pixels, kind), marked.psnr, marked.margin
-    del marked  # a whole picture, which the samples now stand for
+    tried: list[_File] = []
 
-    compact = None
-    for encoded in compact_encodings(picture, samples, kind):
-        result, entry = _verify(encoded, picture.path, mark, device)
-        if result.marked and result.margin >= _MARGIN_KEPT * margin:
-            break
-        compact = encoded if result.marked else None
-    else:
-        encoded = encode(picture, samples, kind)
-        del samples
-        if kind == "JPEG" and compact and len(compact.data) > len(encoded.data):
-            encoded = compact  # the original's own quality is the higher
-        result, entry = _verify(encoded, picture.path, mark, device)
-    if entry is None:
-        lossless = ", or save it as PNG" if kind in ("JPEG", "AVIF") else ""
-        raise GrowError(f"The {kind} file was not written. {result.problem} Raise the strength{lossless}.")
+    def check(pixels: torch.Tensor) -> Verification:
+        tried.clear()
+        tried.append(_smallest(picture, pixels, mark, kind, device))
+        return tried[0].verification
+
+    # Bytes stay bytes, at a quarter of the memory of floats.
+    out = torch.empty_like(
+        picture.pixels, dtype=torch.float32 if picture.pixels.is_floating_point() else None
+    )
+    try:
+        marked = mark_picture(picture.pixels, mark, strength, device, picture.opacity, out, check)
+    except TooPlainError as error:
+        lossy = tried and kind in ("JPEG", "AVIF")
+        raise TooPlainError(f"{error} Saving it as PNG may be enough." if lossy else str(error)) from None
+    encoded, saved = tried[0].encoded, tried[0].decoded
     if vae is not None:
-        _check_through_vae(_decoded(encoded, picture.path), mark, vae)
-    return MarkedFile(psnr, encoded.notes, result.margin, encoded.data, entry)
+        _check_through_vae(saved, mark, vae)
+    entry = entry_for(saved.pixels, mark, saved.opacity)
+    notes = marked.notes + encoded.notes
+    return MarkedFile(marked.psnr, notes, marked.margin, encoded.data, entry, marked.replaced)
 
 
-def _like(pixels: torch.Tensor) -> torch.Tensor:
-    """Bytes stay bytes, at a quarter of the memory of floats."""
-    return torch.empty_like(pixels, dtype=torch.float32 if pixels.is_floating_point() else torch.uint8)
+def _smallest(
+    picture: Picture, pixels: torch.Tensor, mark: Mark, kind: str, device: torch.device | None
+) -> _File:
+    """A file near the original's size if that keeps the mark, or else the most faithful."""
 
+    def read(encoded: Encoded) -> _File:
+        saved = decode_picture(io.BytesIO(encoded.data), picture.path, deep=False)
+        return _File(encoded, saved, read_back(saved.pixels, mark.key, mark.word, saved.opacity, device))
 
-def _decoded(encoded: Encoded, path: Path) -> Picture:
-    return decode_picture(io.BytesIO(encoded.data), path, deep=False)
-
-
-def _verify(
-    encoded: Encoded, path: Path, mark: Mark, device: torch.device | None
-) -> tuple[Verification, Recorded | None]:
-    """With the file's entry for the record, if it is marked."""
-    saved = _decoded(encoded, path)
-    result = verify(saved.pixels, mark, saved.opacity, device, works=False)
-    return result, entry_for(saved.pixels, mark, saved.opacity) if result.marked else None
+    samples, compact, margin = to_samples(picture, pixels, kind), None, None
+    for file in map(read, compact_encodings(picture, samples, kind)):
+        compact = file if file.verification.marked else None
+        if compact:
+            margin = margin or read_back(pixels, mark.key, mark.word, picture.opacity, device).margin
+            if compact.verification.margin >= _MARGIN_KEPT * margin:
+                return compact
+    faithful = encode(picture, samples, kind)
+    del samples
+    if kind == "JPEG" and compact and len(compact.encoded.data) > len(faithful.data):
+        return compact  # the original's own quality is the higher
+    return read(faithful)
 
 
 def _check_through_vae(saved: Picture, mark: Mark, vae: Vae) -> None:

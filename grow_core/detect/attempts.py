@@ -8,6 +8,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -29,6 +30,7 @@ from .tracking import FIRM, Lock
 
 _RANKS = (0.7, 0.12, 0.08, 0.06, 0.04)  # how a stage's share is split among its best geometries
 LIKELY = 5.0  # log-odds of a geometry that are worth a small reader, or trying every word
+_MOST_PASTED = 3
 _AROUND = 64  # cells
 _MOST_CELLS = 256  # a side, for a small reader: this bounds its time and memory
 
@@ -81,8 +83,16 @@ class Attempts:
         if geometry := self._search.cropped(self._pilot):
             self._read_at(geometry, self._search.reader, False, share)
 
+    def pasted(self, share: float) -> None:
+        """The same in a part of a larger picture."""
+        read, reader = [find.region.geometry for find in self.certain], self._search.reader
+        for seed in islice(self._search.pasted(self._pilot, read), _MOST_PASTED):
+            patch = self._scores.at(seed.geometry, seed.box, reader)
+            self._read(Alignment(patch, seed.geometry), reader, False, share / _MOST_PASTED, seed.box)
+
     def locks(self, share: float) -> None:
-        for rank, lock in enumerate(self._search.locks(self._pilot, self._upright[:1]), 1):
+        read = [find.region.geometry for find in self.certain if find.region.whole]
+        for rank, lock in enumerate(self._search.locks(self._pilot, self._upright[:1], read), 1):
             self._read_lock(lock, share / (rank * (rank + 1)))
 
     def faint(self, share: float) -> None:
@@ -162,7 +172,9 @@ class Attempts:
                 patch = self._scores.cleaned(lock.geometry, lock.extent, reader)
                 maps = lock.maps_for(patch)
                 for folds in (None, maps[1:]) if firm else (None,):
-                    if self._read(Alignment(patch, lock.geometry, maps[0], folds), reader, firm, share, lock):
+                    if self._read(
+                        Alignment(patch, lock.geometry, maps[0], folds), reader, firm, share, lock.extent
+                    ):
                         return
 
     def _read(
@@ -171,19 +183,18 @@ class Attempts:
         reader: Path | None,
         every_word: bool,
         share: float,
-        lock: Lock | None = None,
+        part: Box | None = None,
         known: Words | None = None,
     ) -> bool:
         self._search.cancel()
         soft, name = alignment.demodulate(self._pilot.pattern), reader.stem if reader else "plain"
-        place = partial(self._around, lock) if lock else lambda: alignment
+        place = partial(self._around, alignment.geometry, part) if part else lambda: alignment
         return self._judge(soft, every_word, share, name, place, known)
 
-    def _around(self, lock: Lock) -> Alignment:
+    def _around(self, geometry: Geometry, part: Box) -> Alignment:
         """The whole pattern shows further out than the pilot alone."""
-        box = lock.extent.padded(_AROUND * lock.geometry.cell(lock.extent.centre)).within(self._scores.box)
-        patch = self._scores.cleaned(lock.geometry, box if lock.geometry.holds_over(box) else lock.extent)
-        return Alignment(patch, lock.geometry)
+        box = part.padded(_AROUND * geometry.cell(part.centre)).within(self._scores.box)
+        return Alignment(self._scores.cleaned(geometry, box if geometry.holds_over(box) else part), geometry)
 
     def _judge(
         self,

@@ -6,10 +6,10 @@ import numpy as np
 
 from ..format.constants import CELL, MAX_CELLS
 from ..signal.geometry import Array, Box
-from .regions import Region
+from .regions import OFF_GRID, Region
 
 _TILTED = 0.04  # the share by which an edge is shorter than its opposite
-_OFF_GRID = 0.3  # cells
+_UNCROPPED = 0.95  # of a picture's area. The outline of a part is far less sure than the frame's
 _BLURRED = 3  # cells by which a region's edge is uncertain
 
 
@@ -30,8 +30,8 @@ def corners_in(region: Region, frame: Box) -> Array:
     return frame.corners[np.argsort(np.arctan2(y, x))]
 
 
-def describe(region: Region, octave: int, frame: Box) -> str:
-    """Such as "scaled 0.62, mirrored, cropped"."""
+def describe(region: Region, octave: int, frame: Box, shown: float | None = None) -> str:
+    """Such as "scaled 0.62, mirrored, cropped". `shown` is its share of the recorded picture, if known."""
     edges = np.linalg.norm(region.corners - np.roll(region.corners, 1, 0), axis=1)
     keystone = 1 - (np.minimum(edges[:2], edges[2:]) / np.maximum(edges[:2], edges[2:])).min()
     # A tilt foreshortens, which is no stretch.
@@ -41,7 +41,9 @@ def describe(region: Region, octave: int, frame: Box) -> str:
     words = words or ["not resized or turned"]
     if region.geometry.sign < 0:
         words.append("a negative")
-    if _cropped(region, octave):
+    if shown is not None and shown < (_UNCROPPED if region.whole else _UNCROPPED / 2):
+        words.append(f"cropped to {shown:.0%} of the picture")
+    elif _cropped(region, octave):
         words.append("cropped")
     share = 1.0 if region.whole else region.holds(frame.points((150, 150))).mean()
     if share < 0.7:
@@ -78,4 +80,4 @@ def _cropped(region: Region, octave: int) -> bool:
         return False
     corner = np.array(region.cells[:2])
     too_few = math.sqrt(region.cells.area) < (0.48 * MAX_CELLS if octave else 31)
-    return too_few or bool(np.abs(corner - corner.round()).max() > _OFF_GRID)
+    return too_few or bool(np.abs(corner - corner.round()).max() > OFF_GRID)

@@ -47,7 +47,7 @@ def locate(pixels: Tensor, key: Key, device: torch.device | None = None) -> list
         if rank < _UNLIKELY or geometry.log_odds > LIKELY
         for mark in _on_grid(_parts(scores, geometry), pilot, known, geometry.log_odds > LIKELY)
     ]
-    for lock in search.locks(pilot, []) if len(known) > 1 else ():
+    for lock in search.locks(pilot, [], []) if len(known) > 1 else ():
         if not any(lock.geometry.apart(mark.geometry, lock.extent.corners) < 0.5 for mark in found):
             patch = scores.cleaned(lock.geometry, lock.extent)
             alignment = Alignment(patch, lock.geometry, lock.maps_for(patch)[0])

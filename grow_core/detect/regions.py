@@ -8,7 +8,8 @@ import torch
 from scipy import ndimage
 from torch import Tensor
 
-from ..signal.geometry import Array, Box, Geometry
+from ..format.constants import TILE
+from ..signal.geometry import Array, Box, Geometry, Grid
 from .demodulation import Alignment
 from .scores import Patch
 
@@ -19,6 +20,7 @@ _FAINTEST = 0.4  # of its mean strength: the mark that the rest of the frame mus
 _PRESENT = 3.4  # the z-score at which a strip beside the region joins it, however faint its mark
 _LEAST_SIDE = 0.13  # of the frame's: the short side of a wide picture that fills 3% of it
 _LEAST_PIXELS = 96
+OFF_GRID = 0.3  # cells
 _BLANK = 0.02  # a mean score below which there is nothing to see
 
 
@@ -43,6 +45,14 @@ class Region:
         one_grid = self.geometry.apart(other.geometry, centres.mean(0)) < 1
         touching = Box.around(self.corners).padded(1).within(Box.around(other.corners)).area > 0
         return bool(self.holds(centres[1]) or other.holds(centres[0]) or (one_grid and touching))
+
+    def grid(self, octave: int, cell: int) -> Grid | None:
+        """Where it was marked, if its cells are still squares of `cell` pixels from the frame's corner."""
+        shifts = self.cells.corners - self.corners / cell
+        shift = shifts.mean(0).round()
+        if self.geometry.sign < 0 or np.abs(shifts - shift).max() > OFF_GRID:
+            return None
+        return Grid(octave, *(shift.astype(int) % TILE).tolist())
 
     def including(self, other: "Region") -> "Region":
         """Folds can break one picture into several locks."""

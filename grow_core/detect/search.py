@@ -26,6 +26,7 @@ from .synchronisation import (
     overlaid,
     search_frame,
     search_windows,
+    windows_at_cell,
 )
 from .tracking import FIRM, Lock, track
 from .windows import tilted, windows_on
@@ -47,6 +48,8 @@ _FLATTERY = 2.0  # the log-odds that refining adds to noise
 _CHECKED_WINDOWS = 12
 _MAX_LOCKS = 32
 _MAX_FAINT = 3  # locks that come to nothing, after which the rest of the seeds are taken for noise
+_PASTED_SIDE = 44  # cells: about the least of a megapixel picture that reads
+_PASTED_PILOT = 4.15  # its z-score there, which chance gives in the best window of every other picture
 _SECOND_MARK = 15.0  # the log-odds of a seed that is worth following inside another's lock
 
 
@@ -110,12 +113,28 @@ class Search:
             return None
         return at_cell(self._serving(self._learned, CELL), pilot, CELL)
 
+    def pasted(self, pilot: Pilot, read: list[Geometry]) -> Iterator[Seed]:
+        """Windows where the pilot shows on a grid of the picture's own scale, other than those `read`."""
+        cell = CELL << octave_for(*self.scores.size)
+        patch = self._serving(self.likely, cell).windows[0]
+        for seed, z_score in windows_at_cell(patch, pilot, cell, _PASTED_SIDE * cell):
+            if z_score < _PASTED_PILOT:
+                return
+            if not _on_any(seed, read):
+                self.cancel()
+                window = self.scores.at(seed.geometry, seed.box, self.reader)
+                spectra = _whole(window, round(math.sqrt(window.evidence.numel())))
+                yield Seed(at_cell(spectra, pilot, cell), seed.box)
+
     def faint(self, pilot: Pilot) -> list[Geometry]:
         """The same again, on the small reader's score."""
         return self._search(self._learned, pilot, _USUAL, _THOROUGH)
 
-    def locks(self, pilot: Pilot, geometries: list[Geometry]) -> Iterator[Lock]:
-        """Grown from windows, and from those geometries of the whole frame. Best first."""
+    def locks(self, pilot: Pilot, geometries: list[Geometry], read: list[Geometry]) -> Iterator[Lock]:
+        """Grown from windows, and from those geometries of the whole frame. Best first.
+
+        The grids that have been `read` over the whole frame are left out.
+        """
         seeds = [Seed(geometry, self.scores.box) for geometry in geometries]
         for spectra, kinds in self._windows:
             for kind in kinds:
@@ -125,7 +144,7 @@ class Search:
         for seed in sorted(seeds, key=lambda seed: -seed.geometry.log_odds):
             if len(locks) == _MAX_LOCKS or sum(lock.z_score < FIRM for lock in locks) == _MAX_FAINT:
                 return
-            if not any(_explains(lock, seed) for lock in locks):
+            if not (_on_any(seed, read) or any(_explains(lock, seed) for lock in locks)):
                 self.cancel()
                 locks.append(track(self.scores, pilot, seed))
                 yield locks[-1]
@@ -194,6 +213,10 @@ class Search:
 
 def _whole(patch: Patch, size: int) -> Spectra:
     return Spectra([patch], size, _OCTAVE, 2.5)
+
+
+def _on_any(seed: Seed, grids: list[Geometry]) -> bool:
+    return any(seed.geometry.apart(grid, seed.box.centre) < 2 for grid in grids)
 
 
 def _explains(lock: Lock, seed: Seed) -> bool:

@@ -7,7 +7,7 @@ docs/security.md has the derivation.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -27,6 +27,7 @@ class Verdict:
     word: int | None = None  # only when it is certain
     octave: int = 0
     z_score: float = 0.0  # the best word's correlation, in standard deviations: 16 is perfect
+    likeliest: int = 0  # that word, even where it is not certain
 
     @property
     def found(self) -> bool:
@@ -69,7 +70,7 @@ def judge(soft: Floats, signs: Floats, known: Words, search: bool, share: float 
     # The rivals: the next candidate, the nearest word, and all unlisted words together (log-odds of 0).
     rival = max(0, _likelihood(best.z_score - best.lead) - best.cost, *(other.log_odds for other in rivals))
     certain = p_value <= THRESHOLD and best.log_odds - rival >= CERTAINTY
-    return Verdict(p_value, best.word if certain else None, best.octave, best.z_score)
+    return Verdict(p_value, best.word if certain else None, best.octave, best.z_score, best.word)
 
 
 def judge_blend(soft: Floats, signs: Floats, known: Words, search: bool, share: float) -> list[Verdict]:
@@ -88,7 +89,7 @@ def judge_blend(soft: Floats, signs: Floats, known: Words, search: bool, share: 
     for amplitude, codeword in zip(amplitudes, codewords, strict=True):
         alone = judge((rest + amplitude * codeword).astype(np.float32), signs, known, True, share)
         if alone.word is not None and np.array_equal(signed(alone.word, signs[alone.octave]), codeword):
-            verdicts.append(Verdict(first.p_value, alone.word, alone.octave, float(unit @ codeword)))
+            verdicts.append(replace(alone, p_value=first.p_value, z_score=float(unit @ codeword)))
     return verdicts or [first]
 
 

@@ -14,9 +14,10 @@ type Stage = Callable[[Attempts, float], None]
 
 # They sum to 1. Most copies are upright, and pay little for the wider search.
 SHARES: dict[Callable[..., None], float] = {
-    Attempts.upright: 0.32,
+    Attempts.upright: 0.30,
     Attempts.reshaped: 0.19,
     Attempts.cropped: 0.03,
+    Attempts.pasted: 0.02,
     Attempts.locks: 0.19,
     Attempts.faint: 0.19,
     Attempts.unpiloted: 0.03,
@@ -28,22 +29,19 @@ SHARES: dict[Callable[..., None], float] = {
 @dataclass(frozen=True)
 class Depth:
     stages: tuple[Stage, ...]
-    exhaustive: bool = False  # whether it goes on once a mark accounts for the frame, to find what that hides
-    photos: bool = True  # whether parts may be steeply tilted, which is most of their cost
+    # A survey is of a picture that is about to be marked or sent. It goes on after a mark has been read, to
+    # find what that hides, and leaves out what only a worn copy needs.
+    survey: bool = False
 
 
 FULL = Depth(
     (
-        Attempts.upright,
-        Attempts.reshaped,
-        Attempts.cropped,
-        Attempts.locks,
-        Attempts.faint,
-        Attempts.unpiloted,
+        *(Attempts.upright, Attempts.reshaped, Attempts.cropped),
+        *(Attempts.locks, Attempts.pasted, Attempts.faint, Attempts.unpiloted),
     )
 )
-WHOLE_FRAME = Depth((Attempts.reshaped,))
-EVERY_MARK = Depth((Attempts.reshaped, Attempts.cropped, Attempts.locks), exhaustive=True, photos=False)
+WHOLE_FRAME = Depth((Attempts.reshaped,), survey=True)
+EVERY_PART = Depth((Attempts.reshaped, Attempts.locks, Attempts.pasted), survey=True)
 
 
 def attempts_for(
@@ -60,12 +58,12 @@ def widen(
     keys: list[Attempts],
     done: list[Attempts],
     stages: Sequence[Stage],
-    exhaustive: bool = False,
+    survey: bool = False,
 ) -> None:
     """Every key takes each stage in turn. Once a part of the frame reads, only other parts are searched."""
     for index, stage in enumerate(stages):
         regions = [find.region for attempts in keys + done for find in attempts.certain]
-        unread = exhaustive or not (index and regions)
+        unread = survey or not (index and regions)
         if unread or (stage is Attempts.locks and room_for_more(search.coarsest, regions)):
             for attempts in keys:
                 stage(attempts, SHARES[stage])

@@ -13,10 +13,11 @@ import torch
 from torch import Tensor
 
 from ..format.constants import PILOT_WAVES, TILE
-from ..signal.geometry import Array, Box, Geometry
+from ..signal.geometry import Array, Box, Geometry, spaced
 from .hypotheses import Hypotheses
 from .pilot import Pilot
-from .spectrum import Spectra
+from .scores import Patch
+from .spectrum import Spectra, phasors
 
 _REFINED = 3
 _SIDE_LOBES = 0.05  # the share of a true peak's log-odds that its echoes can have
@@ -49,6 +50,26 @@ def at_cell(spectra: Spectra, pilot: Pilot, cell: float) -> Geometry:
     matrix = torch.eye(2)[None] * (math.sqrt(spectra.windows[0].box.area) / cell)
     amplitudes = spectra.exact(pilot.frequencies(matrix))[0]
     return _refine(spectra, pilot, matrix, amplitudes, tried=1)[0]
+
+
+def windows_at_cell(patch: Patch, pilot: Pilot, cell: float, side: float) -> list[tuple[Seed, float]]:
+    """As `at_cell`, roughly, in overlapping windows of `side` pixels. With the pilot's z, best first."""
+    kernels, starts = [], []
+    for length, count, waves in zip(patch.box.size, patch.evidence.shape[::-1], pilot.waves.T, strict=True):
+        places = torch.from_numpy(spaced(0, length, count)).float()[:, None]
+        starts.append(torch.linspace(0, max(0, length - side), max(1, round(4 * length / side) - 3)))
+        inside = (places >= starts[-1]) & (places < starts[-1] + side)
+        kernels.append(inside[:, :, None] * phasors(places * waves / cell)[:, None])
+    rows = torch.view_as_complex(torch.tensordot(patch.evidence, torch.view_as_real(kernels[0]), 1))
+    amplitudes = torch.einsum("yak,ydk->adk", rows, kernels[1]).flatten(0, 1)
+    shifts, fits = pilot.best_shifts(amplitudes)
+    z_scores = fits * math.sqrt(2) / (torch.view_as_real(amplitudes).norm(dim=(1, 2)) + 1e-9)
+    corners, windows = torch.cartesian_prod(*starts).numpy(), []
+    for index in z_scores.argsort(descending=True).tolist():
+        geometry = Geometry.affine(np.eye(2) / cell, np.zeros(2), shifts[index].numpy(), 0)
+        box = Box(*corners[index].tolist(), *(corners[index] + side).tolist()).within(patch.box)
+        windows.append((Seed(geometry, box), float(z_scores[index])))
+    return windows
 
 
 def search_frame(

@@ -6,9 +6,9 @@ import torch
 from torch import Tensor
 
 from ..errors import GrowError
-from ..signal.pixels import strips
+from ..signal.pixels import levels_of, store, strips
 from .copies import FAINTEST, shrink_factor
-from .strips import Enlarged, Interpolated, levels_of, store
+from .strips import Enlarged, Interpolated
 
 _THRESHOLDS = {(0, 0): 1 / 8, (1, 1): 3 / 8, (0, 1): 5 / 8, (1, 0): 7 / 8}
 
@@ -16,15 +16,18 @@ _THRESHOLDS = {(0, 0): 1 / 8, (1, 1): 3 / 8, (0, 1): 5 / 8, (1, 0): 7 / 8}
 class Canvas:
     """`out` is the only thing of the picture's size that is made."""
 
-    def __init__(
-        self, source: Tensor, alpha: Tensor | None, erasure: Tensor | None, out: Tensor | None
-    ) -> None:
+    def __init__(self, source: Tensor, alpha: Tensor | None, out: Tensor | None) -> None:
         if out is not None and (out.shape != source.shape or out.dtype not in (torch.uint8, torch.float32)):
             raise GrowError(f"`out` must be a {tuple(source.shape)} tensor of bytes or float32.")
         self.source, self.alpha, self.size = source, alpha, (source.shape[1], source.shape[2])
         self.out = torch.empty_like(source, dtype=torch.float32) if out is None else out
         self.faintest = 0 if alpha is None else FAINTEST * float(alpha.amax())
-        self.erasure = None if erasure is None else Interpolated(erasure, self.size[1], shrink_factor(source))
+        self.erasure: Interpolated | None = None
+
+    def erase(self, change: Tensor | None) -> None:
+        """`change` is luma on the grid of `shrunk`."""
+        if change is not None:
+            self.erasure = Interpolated(change, self.size[1], shrink_factor(self.source))
 
     def erased(self) -> Tensor:
         """The picture without its earlier marks. It lasts until `paint` is called."""

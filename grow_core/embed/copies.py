@@ -8,42 +8,12 @@ import torch.nn.functional as F
 from PIL import Image
 from torch import Tensor
 
-from ..errors import GrowError
 from ..format.constants import octave_for
-from ..signal.pixels import strips, to_image, to_pixels
-from .strips import levels_of, store
+from ..signal.alpha import PAGES, checked_alpha, flattened, on_page  # noqa: F401
+from ..signal.pixels import levels_of, strips, to_image, to_pixels
 
-type Crop = tuple[slice, slice]  # rows and columns
-
-WHOLE: Crop = slice(None), slice(None)
-PAGES = {"white": 255.0, "black": 0.0}
 FAINTEST = 0.3  # of the highest alpha. Fainter parts, such as a matte's haze, count as hidden
 QUALITY = 80  # of a JPEG. Sites use about this, and a mark that it removes is of no use
-
-
-def checked_alpha(alpha: Tensor | None, pixels: Tensor) -> Tensor | None:
-    """`alpha` is (H, W) from 0 to 1. None if it hides nothing."""
-    if alpha is None:
-        return None
-    if alpha.shape != pixels.shape[1:] or not alpha.is_floating_point():
-        raise GrowError(
-            f"Alpha is a {tuple(pixels.shape[1:])} tensor of floats from 0 to 1 for this picture, "
-            f"not {tuple(alpha.shape)} of {alpha.dtype}."
-        )
-    return None if alpha.amin() >= 1 else alpha
-
-
-def _on_page(levels: Tensor, alpha: Tensor, page: float) -> Tensor:
-    """Sites and screenshots flatten transparency, and lose whatever mark lay beneath it."""
-    return (levels - page).mul_(alpha.to(levels).clamp(0, 1)).add_(page)
-
-
-def flattened(pixels: Tensor, alpha: Tensor, page: float = PAGES["white"]) -> Tensor:
-    """(3, H, W) bytes."""
-    out = torch.empty_like(pixels, dtype=torch.uint8)
-    for rows in strips(pixels.shape[1]):
-        store(_on_page(levels_of(pixels[:, rows]), alpha[rows], page), out[:, rows])
-    return out
 
 
 def shrink_factor(pixels: Tensor) -> int:
@@ -57,7 +27,7 @@ def shrunk(pixels: Tensor, alpha: Tensor | None = None, page: float = PAGES["whi
     for rows in strips(out.shape[1] * factor):
         levels = levels_of(pixels[:, rows])
         if alpha is not None:
-            levels = _on_page(levels, alpha[rows], page)
+            levels = on_page(levels, alpha[rows], page)
         place = out[:, rows.start // factor : rows.stop // factor]
         place.copy_(F.avg_pool2d(levels[None], factor)[0] if factor > 1 else levels)
     return out.div_(255)

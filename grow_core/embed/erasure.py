@@ -1,33 +1,33 @@
-"""Takes a key's earlier marks out of a picture, so that it can never read as the wrong message.
+"""Takes the user's earlier marks out of a picture, so that it can never read as the wrong message.
 
 A mark is a known pattern times an unknown, smooth amplitude. That amplitude is fitted by weighted least
 squares in overlapping windows, which leaves no trace in a crop, as one fit to the whole picture would.
 """
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..detect.locate import Located, locate
+from ..detect.attempts import Find
+from ..errors import GrowError
 from ..format.constants import CELL, CODED_BITS, TILE, octave_for
 from ..format.pattern import pattern_for
-from ..reading.pipeline import read_picture
-from ..signal.frame import MIN_SIDE
+from ..keys.key import Key
+from ..reading.result import RECIPIENT, Match
 from ..signal.geometry import Box, Geometry
 from ..signal.resample import resample
 from ..signal.whitening import inverse_variance, luma, score, slopes, soften
-from .copies import WHOLE, Crop, views_of
-from .mark import Mark, signs_of
+from .copies import views_of
+from .mark import Mark, keys_beside, signs_of
 from .masking import just_noticeable
 from .shaping import IN_PIXELS, smoothed
+from .verification import another, survey
 from .writer import View
 
-_PASSES = 3  # of search and erasure: a strong mark can hide a weak one until it is gone
-_BORDER = 0.05  # of its size, around the region where the reader finds a mark
-_PART = 0.6  # of the picture's area, under which that is an inset
+_PASSES = 4  # of erasure: a strong mark can hide a weak one until it is gone
 _STEPS = 6
 _WINDOW = 12  # cells between the centres of windows. Smaller ones leave less, and fit more of the picture
 _FINE = 8  # samples a cell, in the tile that patterns are looked up in
@@ -38,64 +38,60 @@ _RIDGE = 0.002  # holds the amplitude back where a window says next to nothing
 @dataclass
 class Erasure:
     change: Tensor | None = None  # (h, w) levels of luma to add, on the grid of `shrunk`
-    words: set[int] = field(default_factory=set)  # that it takes out
-    insets: list[Crop] = field(default_factory=list)  # where another message filled only a part
+    replaced: list[Match] = field(default_factory=list)  # the other messages that it takes out
+    grown: list[Match] = field(default_factory=list)  # marks that it leaves, since they are the picture's own
 
 
-def erase(pixels: Tensor, alpha: Tensor | None, mark: Mark, device: torch.device) -> Erasure:
-    """Makes way for `mark`."""
-    erasure, octave = Erasure(), octave_for(*pixels.shape[1:])
+def erase(pixels: Tensor, alpha: Tensor | None, mark: Mark, allowed: Tensor, device: torch.device) -> Erasure:
+    """Makes way for `mark`: erases what the reader finds, until it finds nothing more."""
+    erasure, keys = Erasure(), {key.name: key for key in keys_beside(mark.key)[::-1]}
+    octave = octave_for(*pixels.shape[1:])
     for view in (each.to(device) for each in views_of(pixels, alpha)):
-        found = locate(_shown(view, erasure, WHOLE), mark.key)
-        if not found or (len(found) == 1 and _in_place(found[0], mark, octave, view)):
-            continue
-        insets = _insets(view, mark) if any(each.word != mark.word for each in found) else []
-        erasure.insets += insets
-        for crop in (*insets, WHOLE):  # a part's grid is found more exactly from that part alone
-            _erase_in(view, crop, mark, erasure)
+        for left in range(_PASSES, -1, -1):
+            shown = view if erasure.change is None else (view + erasure.change / 255).clamp_(0, 1)
+            matches = survey(shown, list(keys.values()), mark, works=erasure.change is None)
+            erasure.grown += [match for match in matches if _stays(match, mark)]
+            kept = {(match.key, match.message) for match in erasure.grown}
+            stale = [match for match in matches if (match.key, match.message) not in kept]
+            if not stale or (len(stale) == 1 and _in_place(stale[0], mark, octave, allowed)):
+                break
+            others = [each for each in stale if each.find.verdict.word not in (None, mark.word)]
+            if others and not left:
+                raise GrowError(
+                    f"{another(others[0])} It could not be taken out, so the picture was not marked. "
+                    "Mark the unmarked original instead."
+                )
+            erasure.replaced += others
+            change = _cancel(255 * luma(shown), [(keys[each.key], each.find) for each in stale])
+            erasure.change = change if erasure.change is None else erasure.change + change
     return erasure
 
 
-def _erase_in(view: Tensor, crop: Crop, mark: Mark, erasure: Erasure) -> None:
-    for _ in range(_PASSES):
-        shown = _shown(view, erasure, crop)
-        if not (found := locate(shown, mark.key)):
-            return
-        if erasure.change is None:
-            erasure.change = torch.zeros_like(view[0])
-        erasure.change[crop] += _cancel(255 * luma(shown), found, mark)
-        erasure.words |= {each.word for each in found}
+def _stays(match: Match, mark: Mark) -> bool:
+    """An author's grown mark stays under the same message, and under a recipient's name."""
+    grown = any(work and work.grown for work in (match.work, *match.candidates))
+    if match.message == mark.message:
+        return grown
+    return grown and mark.recipient and match.role != RECIPIENT
 
 
-def _shown(view: Tensor, erasure: Erasure, crop: Crop) -> Tensor:
-    part = view[:, crop[0], crop[1]]
-    return part if erasure.change is None else (part + erasure.change[crop] / 255).clamp_(0, 1)
-
-
-def _insets(view: Tensor, mark: Mark) -> list[Crop]:
-    size, crops = torch.tensor(view.shape[1:]), []
-    for match in read_picture(view, mark.key, works=False).matches:
-        low, high = torch.tensor(match.region).flip(1).aminmax(dim=0)
-        border = (_BORDER * (high - low)).clamp(min=MIN_SIDE / 2)
-        start, stop = (low - border).clamp(min=0).long(), (high + border).long().minimum(size)
-        if (stop - start).min() >= MIN_SIDE and (stop - start).prod() < _PART * size.prod():
-            crops.append((slice(int(start[0]), int(stop[0])), slice(int(start[1]), int(stop[1]))))
-    return crops
-
-
-def _in_place(found: Located, mark: Mark, octave: int, picture: Tensor) -> bool:
+def _in_place(match: Match, mark: Mark, octave: int, allowed: Tensor) -> bool:
     """Whether this is the very mark that is about to be written, which then needs only topping up."""
-    if (found.word, found.octave) != (mark.word, octave):
-        return False
-    corners = Box(0, 0, picture.shape[2], picture.shape[1]).corners
-    shifts = found.geometry.cells(corners) - corners / CELL
-    return found.geometry.sign > 0 and bool(abs(shifts - shifts[0].round()).max() < 0.25)
+    verdict, grid = match.find.verdict, match.find.region.grid(octave, CELL)
+    same = (match.key, verdict.likeliest, verdict.octave) == (mark.key.name, mark.word, octave)
+    return same and grid is not None and bool(allowed[grid.shift_y * TILE + grid.shift_x])
 
 
-def _cancel(plane: Tensor, found: list[Located], mark: Mark) -> Tensor:
-    change = torch.zeros_like(plane)
-    for each in found:
-        change += _fit(plane + change, each.geometry, _tiles(each, mark, plane.device))
+def _cancel(plane: Tensor, finds: list[tuple[Key, Find]]) -> Tensor:
+    """Over the whole frame, since a mark goes on, faintly, beyond where it is seen."""
+    change, frame = torch.zeros_like(plane), Box(0, 0, *plane.shape[::-1])
+    for key, find in finds:
+        geometry = find.region.geometry
+        box = frame if geometry.holds_over(frame) else Box.around(find.region.corners).within(frame)
+        left, top, right, bottom = map(round, box)
+        part = slice(top, bottom), slice(left, right)
+        moved = replace(geometry, matrix=geometry.matrix @ [[1, 0, left], [0, 1, top], [0, 0, 1]])
+        change[part] += _fit((plane + change)[part], moved, _tiles(key, find, plane.device))
     return change
 
 
@@ -150,15 +146,12 @@ def _envelope(plane: Tensor, size: tuple[int, int]) -> Tensor:
     return resample(busy * room, (plane.shape[0], plane.shape[1]), lobes=1)
 
 
-def _tiles(found: Located, mark: Mark, device: torch.device) -> Tensor:
-    """(N, TILE, TILE): the payload of that word, and the pilot.
-
-    Another message must go even where its grid was found a fraction of a cell off. Its slopes absorb that.
-    """
-    pattern = pattern_for(mark.key, device)
-    signs = signs_of(Mark(mark.key, "", found.word), found.octave, device)[:CODED_BITS]
+def _tiles(key: Key, find: Find, device: torch.device) -> Tensor:
+    """(4, TILE, TILE): the payload, the pilot, and the payload's slopes, which absorb a slip of the grid."""
+    pattern, verdict = pattern_for(key, device), find.verdict
+    signs = signs_of(Mark(key, "", verdict.likeliest), verdict.octave, device)[:CODED_BITS]
     payload = (signs @ pattern.carriers).view(TILE, TILE) / math.sqrt(CODED_BITS)
-    slips = [payload.roll(1, axis) - payload.roll(-1, axis) for axis in (0, 1) if found.word != mark.word]
+    slips = [payload.roll(1, axis) - payload.roll(-1, axis) for axis in (0, 1)]
     return torch.stack([payload, pattern.pilot.view(TILE, TILE), *slips])
 
 

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import chain
 
 import numpy as np
 import torch
@@ -15,7 +14,6 @@ from ..format.pattern import pattern_for
 from ..format.payload import normalise
 from ..keys.key import Key
 from ..keys.keystore import KeyStore
-from ..keys.leaks import refuse_secret, secrets_in
 
 MIN_CELLS = 32 * 32
 MIN_SIDE_CELLS = 16
@@ -29,13 +27,19 @@ class Mark:
     key: Key
     message: str
     word: int
+    recipient: bool = False  # whether the message names whom the copy is for
 
 
-def make_mark(key: Key, message: str) -> Mark:
+def make_mark(key: Key, message: str, recipient: bool = False) -> Mark:
     """Record the message in the key's ledger, so that no picture ever carries one that is lost."""
-    neighbours = secrets_in(KeyStore(key.folder.parent)) if key.folder else ()
-    refuse_secret(message, chain([key], neighbours))
-    return Mark(key, normalise(message), key.ledger.add(message))
+    key.refuse_secret(message)
+    return Mark(key, normalise(message), key.ledger.add(message, recipient), recipient)
+
+
+def keys_beside(key: Key) -> list[Key]:
+    """It, and then the user's other keys."""
+    stored = KeyStore(key.folder.parent).load_all()[0] if key.folder else []
+    return [key, *(other for other in stored if not other.same_secret(key))]
 
 
 @lru_cache(maxsize=4)

@@ -1,25 +1,27 @@
-"""Marks a finished picture. The nodes, the command line and Python all come through `mark_picture`."""
+"""Marks a finished picture: erase what is in the way, write, and read it back."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
 from ..errors import GrowError, TooPlainError
-from ..format.constants import CELL
-from ..reading.result import Reading
+from ..format.constants import CELL, TILE
+from ..format.pattern import pattern_for
+from ..reading.pipeline import unreadable
+from ..reading.result import Match, Reading
+from ..signal.geometry import Grid
 from .canvas import Canvas
-from .copies import checked_alpha
-from .erasure import erase
-from .inspection import unreadable
+from .erasure import Erasure, erase
 from .mark import Mark, check_strength, too_small
 from .pixel_writer import PixelWriter
 from .shaping import IN_PIXELS
-from .verification import DEPENDABLE, Verification, alone_in_crops, survival
+from .verification import DEPENDABLE, Verification
 
-_GAINS = (1.0, 1.5, 2.2)  # of the target, tried in turn: JPEG can take more than is foreseen
 _COMFORTABLE = 13.0  # the z-score under which a subject is spared by marking its pure ground too
-_STRENGTHS = (1.0, 1.5, 2.0, 3.0)  # that a refusal tries, to say which would do
+_HARDER = 2.0  # times the target, in the last attempt: JPEG can take more than is foreseen
+_UNRELATED = 0.05  # the most correlation between the pilots of two marks on one picture
 
 
 @dataclass(frozen=True)
@@ -28,36 +30,39 @@ class Marked:
     reading: Reading  # of those pixels
     margin: float  # times the least that reads, after recompression
     psnr: float  # of the pixels that show
-    replaced: bool = False  # whether an earlier mark of the key was taken out
+    grid: Grid
+    grown: bool  # whether it topped up a mark that grew with the picture
+    replaced: tuple[str, ...]  # the user's other messages that were taken out
+    notes: tuple[str, ...]  # tell the user
 
 
 @torch.no_grad()
-def mark_picture(
-    pixels: Tensor,
+def write_mark(
+    canvas: Canvas,
     mark: Mark,
-    strength: float = 1.0,
-    device: torch.device | None = None,
-    alpha: Tensor | None = None,
-    out: Tensor | None = None,
+    strength: float,
+    device: torch.device,
+    allowed: Tensor,
+    check: Callable[[Tensor], Verification],
 ) -> Marked:
-    """`pixels` is (3, H, W), bytes or floats from 0 to 1, and `alpha` is (H, W) from 0 to 1.
-
-    The result has been verified. It is written to `out` if that is given: bytes or float32 of the same
-    shape, which share no memory with `pixels`.
-    """
-    check_markable(pixels, strength)
-    device, alpha = device or pixels.device, checked_alpha(alpha, pixels)
-    erasure = erase(pixels, alpha, mark, device)
-    canvas = Canvas(pixels, alpha, erasure.change, out)
-    result, psnr = _write(canvas, mark, strength, device)
-    if erasure.words - {mark.word}:  # or else the search before marking has shown that there is no other
-        result = alone_in_crops(result, canvas.out, mark, alpha, erasure.insets, device)
-        if not result.marked:
-            raise GrowError(
-                f"{result.problem} It could not be taken out, so the picture was not marked. "
-                "Mark the unmarked original instead."
-            )
-    return Marked(canvas.out, result.reading, result.margin, psnr, bool(erasure.words))
+    """At one of the (TILE²,) shifts `allowed`. `check` reads the pixels as the user will get them."""
+    erasure = erase(canvas.source, canvas.alpha, mark, allowed, device)
+    canvas.erase(erasure.change)
+    beneath = [match for match in erasure.grown if match.find.verdict.word != mark.word]
+    for match in beneath:
+        allowed = _apart(match, mark, allowed)
+    for writer, gain, least in _attempts(canvas, strength, device):
+        solution = writer.solve(mark, strength, IN_PIXELS, gain, allowed)
+        if solution.z_score < least:  # not worth a read, which is slowest when it finds nothing
+            continue
+        psnr = canvas.paint(solution.change[0], writer.layout.cell // 2)
+        if (result := check(canvas.out)).marked:
+            down, across = divmod(int(solution.before.projection.shift), TILE)
+            grid, grown = Grid(writer.layout.octave, across, down), len(erasure.grown) > len(beneath)
+            replaced = tuple(dict.fromkeys(each.message for each in erasure.replaced if each.message))
+            notes = tuple(dict.fromkeys(_notes(erasure, mark)))
+            return Marked(canvas.out, result.reading, result.margin, psnr, grid, grown, replaced, notes)
+    raise _refusal(strength, canvas.alpha is not None)
 
 
 def check_markable(pixels: Tensor, strength: float) -> None:
@@ -75,48 +80,55 @@ def check_markable(pixels: Tensor, strength: float) -> None:
         )
 
 
-def _write(canvas: Canvas, mark: Mark, strength: float, device: torch.device) -> tuple[Verification, float]:
-    """Pure white and black take the mark only if the rest of the picture cannot hold it."""
+def _attempts(
+    canvas: Canvas, strength: float, device: torch.device
+) -> Iterator[tuple[PixelWriter, float, float]]:
+    """With the gain and least z-score of each. Pure white and black are marked only as a last resort."""
     writer = PixelWriter(canvas.erased(), device, canvas.alpha)
     if writer.blank and canvas.alpha is None:  # as a failed render is
         raise TooPlainError("This picture is blank, all white or all black, so it was not marked.")
-    if written := _attempt(canvas, writer, mark, strength, least=_COMFORTABLE * min(1, strength)):
-        return written
+    yield writer, 1.0, _COMFORTABLE * min(1, strength)
     writer = PixelWriter(canvas.erased(), device, canvas.alpha, on_pure=True)
-    for gain in _GAINS if strength >= 1 else _GAINS[:1]:
-        if written := _attempt(canvas, writer, mark, strength, gain):
-            return written
-    stronger = (each for each in _STRENGTHS if each > strength and _attempt(canvas, writer, mark, each, gain))
-    raise _refusal(strength, next(stronger, None), canvas.alpha is not None)
+    yield writer, 1.0, DEPENDABLE
+    if strength >= 1:
+        yield writer, _HARDER, DEPENDABLE
 
 
-def _attempt(
-    canvas: Canvas,
-    writer: PixelWriter,
-    mark: Mark,
-    strength: float,
-    gain: float = 1.0,
-    least: float = DEPENDABLE,
-) -> tuple[Verification, float] | None:
-    solution = writer.solve(mark, strength, IN_PIXELS, gain)
-    if solution.z_score < least:  # not worth a read, which is slowest when it finds nothing
-        return None
-    psnr = canvas.paint(solution.change[0], writer.layout.cell // 2)
-    result = survival(canvas.out, mark, canvas.alpha, writer.device)
-    return (result, psnr) if result.marked else None
+def _apart(match: Match, mark: Mark, allowed: Tensor) -> Tensor:
+    """Those shifts at which a second pilot owes nothing to this one, so that the reader tells them apart."""
+    if match.key != mark.key.name or (grid := match.find.region.grid(0, CELL)) is None:
+        return allowed
+    pilot = pattern_for(mark.key, allowed.device).pilot.view(TILE, TILE)
+    echoes = torch.fft.irfft2(torch.fft.rfft2(pilot).abs().square())
+    clear = echoes.abs() < _UNRELATED * echoes[0, 0]
+    distance = torch.fft.fftfreq(TILE, 1 / TILE).abs()
+    clear &= distance.maximum(distance[:, None]) >= TILE // 4
+    clear = clear.roll((grid.shift_y, grid.shift_x), (0, 1)).flatten()
+    return clear & allowed if (clear & allowed).any() else clear
 
 
-def _refusal(strength: float, enough: float | None, transparent: bool) -> GrowError:
-    """`enough` is a strength that was tried, and reads."""
-    if enough is not None and enough <= 1:
-        return GrowError(
-            f"Strength {strength:g} is too faint for this picture to be read. Raise it to {enough:g}."
+def _notes(erasure: Erasure, mark: Mark) -> Iterator[str]:
+    for match in erasure.replaced:
+        named = f", “{match.message}”," if match.message else ""
+        yield f"An earlier mark{named} of the key '{match.key}' was taken out."
+        if match.work and match.work.grown:
+            yield (
+                "It had grown with the picture, so fine detail has changed. "
+                "To keep it, mark with the same message, or give the new name as a recipient."
+            )
+    if erasure.grown and mark.recipient:
+        yield "The mark that grew with the picture is kept beneath the recipient's name."
+
+
+def _refusal(strength: float, transparent: bool) -> GrowError:
+    if strength < 1:
+        return GrowError(f"Strength {strength:g} is too faint for this picture to be read. Raise it to 1.")
+    if transparent:
+        return TooPlainError(
+            "Too much of this picture is transparent: what shows has too little room to hide a mark that "
+            "would read, so it was not marked. Put it on a background, or mark a larger version."
         )
-    cause = (
-        "Too much of this picture is transparent: what shows has too little room"
-        if transparent
-        else "This picture has too little room"
+    return TooPlainError(
+        "This picture has too little room to hide a mark that would read, so it was not marked. "
+        "Mark a larger version, or raise the strength, which may show."
     )
-    remedy = "Put it on a background, or mark a larger version." if transparent else "Mark a larger version."
-    stronger = f" Strength {enough:g} would mark it as it is, but may show." if enough else ""
-    return TooPlainError(f"{cause} to hide a mark that would read, so it was not marked. {remedy}{stronger}")

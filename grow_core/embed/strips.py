@@ -1,29 +1,10 @@
 """Arithmetic on a picture strip by strip, so that a large one is never copied whole."""
 
-import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from ..signal.pixels import levels_of, store  # noqa: F401
 from ..signal.resample import widened
-
-
-def levels_of(pixels: Tensor) -> Tensor:
-    """Bytes or floats as new float32 levels from 0 to 255.
-
-    Half precision cannot hold k/255, and Save Image truncates: what was a whole level is made so again.
-    """
-    if not pixels.is_floating_point():
-        return pixels.float()
-    levels = pixels.float().clamp(0, 1).mul_(255)
-    if pixels.element_size() > 2:
-        return levels
-    whole = levels.round()
-    return whole.where((whole - levels).abs() <= 128 * torch.finfo(pixels.dtype).eps, levels)
-
-
-def store(levels: Tensor, out: Tensor) -> None:
-    """Into bytes, or floats from 0 to 1."""
-    out.copy_(levels / 255 if out.is_floating_point() else levels.round())
 
 
 class Enlarged:

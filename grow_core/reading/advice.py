@@ -1,5 +1,6 @@
 """What to tell a user whose read gave less than one plain message."""
 
+from ..record.work import RESEMBLES
 from .result import Reading
 
 LEAST_SIDE = 200  # pixels: under this, a picture that was marked often does not read
@@ -20,7 +21,9 @@ def advise(
         return f"The mark of {owner} is too worn to be sure of the text. Try a better copy."
     if reading.other_matches:
         return f"To see the mark in full, read with {_named([match.key for match in reading.other_matches])}."
-    return f"{_cause(size, blank, noun)} Tried {_named(tried)}."
+    cause = RESEMBLES if reading.resembles else _cause(size, blank, noun)
+    damage = " Your record is damaged, so it could not be searched for a likeness." * reading.record_damaged
+    return f"{cause}{damage} Tried {_named(tried)}."
 
 
 def _cause(size: tuple[int, int], blank: bool, noun: str) -> str:

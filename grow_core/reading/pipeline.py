@@ -1,28 +1,31 @@
-"""Reads a picture: cheap and likely cases first, then a wider search while anything is left unexplained."""
+"""The one reader: cheap and likely cases first, then a wider search while anything is left unexplained."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from ..detect.attempts import Attempts, Find
-from ..detect.description import corners_in, describe, to_marked
+from ..detect.attempts import Attempts
 from ..detect.reader import BUILT_IN
 from ..detect.regions import is_blank
 from ..detect.scores import Scores
 from ..detect.search import Cancel, Search
 from ..detect.stages import FULL, SHARES, Depth, Stage, attempts_for, widen  # noqa: F401
-from ..format.constants import CODED_BITS
-from ..format.payload import from_word
+from ..errors import GrowError
 from ..keys.key import Key
-from ..record.naming import name_work
-from ..signal.frame import Frame
-from ..signal.geometry import Array, Box
+from ..signal.alpha import PAGES, checked_alpha, flattened
+from ..signal.frame import check_picture
 from ..vae import Vae
 from .advice import advise
-from .result import Match, Reading, Rows
+from .matches import Copy, match_of, matches_of  # noqa: F401
+from .result import Reading
+
+# A survey accepts this many times the chance of a false match, so that it finds what a crop would barely
+# show. A false one costs a needless erasure, and is never reported.
+_LENIENCY = 1000
 
 
 @torch.no_grad()
@@ -36,21 +39,54 @@ def read_picture(
     cancel: Cancel = lambda: None,
     other_keys: Sequence[Key] = (),
     works: bool = True,
+    alpha: Tensor | None = None,
+    sha256: str | None = None,
+    depth: Depth = FULL,
 ) -> Reading:
-    """`pixels` is (3, H, W), bytes or floats from 0 to 1. `blind` ignores the ledgers.
+    """`pixels` is (3, H, W), bytes or floats from 0 to 1, and `alpha` (H, W). `sha256` is their file's.
 
-    `cancel` is called between steps, and stops the read by raising. The marks of `other_keys` are reported
-    apart, and change nothing else in the result. Without `works`, no match is looked up in the record.
+    `blind` ignores the ledgers. `cancel` is called between steps, and stops the read by raising. The marks of
+    `other_keys` are reported apart, and change nothing else. Without `works`, the record is not consulted.
     """
-    search = Search(Scores(pixels, device or pixels.device), next(iter(readers), None), cancel)
-    asked = attempts_for(search, key, blind, readers)
-    widen(search, asked, [], FULL.stages)
-    for attempts in asked:
-        if vae is not None and not any(each.certain for each in asked):
-            attempts.through(SHARES[Attempts.through], vae)
-    others = attempts_for(search, other_keys, blind, readers) if other_keys else []
-    widen(search, others, asked, FULL.stages)
-    return _conclude(search, asked, others, blind, works)
+    check_picture(pixels)
+    alpha, readings = checked_alpha(alpha, pixels), []
+    # What is hidden can drown the mark in what shows, and a picture can lie in its alpha alone.
+    pages = [None] if alpha is None else [None, *PAGES.values()]
+    share = (_LENIENCY if depth.survey else 1) / len(pages)
+    for page in pages:
+        shown = pixels if alpha is None or page is None else flattened(pixels, alpha, page)
+        scores = Scores(shown, device or pixels.device)
+        search = Search(scores, next(iter(readers), None), cancel, photos=not depth.survey)
+        copy = Copy(scores.frame, pixels, alpha, sha256) if works else None
+        asked = attempts_for(search, key, blind, readers, share)
+        widen(search, asked, [], depth.stages, depth.survey)
+        for attempts in asked:
+            if vae is not None and not any(each.certain for each in asked):
+                attempts.through(SHARES[Attempts.through], vae)
+        others = attempts_for(search, other_keys, blind, readers, share) if other_keys else []
+        widen(search, others, asked, depth.stages, depth.survey)
+        readings.append(_conclude(search, asked, others, blind, copy))
+        if readings[-1].found:
+            break
+    return max(readings, key=lambda each: (each.found, bool(each.other_matches), bool(each.resembles)))
+
+
+def read_any(pixels: Tensor, key: Key | Sequence[Key], *arguments: Any, **options: Any) -> Reading:
+    """As `read_picture`, but a picture that it refuses is "not found", with the reason as its advice."""
+    if reason := unreadable(pixels):
+        return Reading(p_value=1.0, matches=(), advice=reason)
+    return read_picture(pixels, key, *arguments, **options)
+
+
+def unreadable(pixels: Tensor) -> str | None:
+    """Why the reader would refuse this picture, if it would."""
+    try:
+        check_picture(pixels)
+    except GrowError as error:
+        return str(error)
+    if pixels.is_floating_point() and not (pixels.amin().isfinite() and pixels.amax().isfinite()):
+        return "The picture has NaN or infinite pixels. A VAE in half precision can cause this."
+    return None
 
 
 @torch.no_grad()
@@ -61,50 +97,19 @@ def read_through_vae(
     search = Search(Scores(pixels, device or pixels.device), BUILT_IN[0], lambda: None)
     asked = attempts_for(search, key, blind, ())
     asked[0].through(SHARES[Attempts.through], vae)
-    return _conclude(search, asked, [], blind, True)
+    return _conclude(search, asked, [], blind, Copy(search.scores.frame, pixels))
 
 
 def _conclude(
-    search: Search, asked: list[Attempts], others: list[Attempts], blind: bool, works: bool
+    search: Search, asked: list[Attempts], others: list[Attempts], blind: bool, copy: Copy | None
 ) -> Reading:
-    frame = Box(0, 0, *search.scores.size)
-    shown = search.scores.frame if works else None
+    matches, other_matches = (matches_of(keys, search.scores.size, blind, copy) for keys in (asked, others))
     reading = Reading(
         p_value=min(attempts.p_value for attempts in asked),
-        matches=_matches(asked, frame, blind, shown),
+        matches=matches,
         keys=tuple(attempts.key.name for attempts in asked),
-        other_matches=_matches(others, frame, blind, shown),
+        other_matches=other_matches,
+        record_damaged=any(match.record_damaged for match in matches),
     )
     tried = [attempts.key.name for attempts in asked + others]
     return replace(reading, advice=advise(reading, search.scores.size, is_blank(search.coarsest), tried))
-
-
-def _matches(keys: list[Attempts], frame: Box, blind: bool, shown: Frame | None) -> tuple[Match, ...]:
-    matches = [
-        match_of(find, attempts.key, frame, blind, shown) for attempts in keys for find in attempts.finds
-    ]
-    return tuple(sorted(matches, key=lambda match: (match.message is None, -match.correlation)))
-
-
-def match_of(find: Find, key: Key, frame: Box, blind: bool, shown: Frame | None) -> Match:
-    verdict = find.verdict
-    payload = None if verdict.word is None else from_word(key, verdict.word)
-    entry = None if verdict.word is None or blind else key.ledger.find(verdict.word)
-    return Match(
-        message=entry.text if entry else payload.text if payload else None,
-        fingerprint=payload.digest if payload else None,
-        first_marked=entry.first_marked if entry else None,
-        p_value=verdict.p_value,
-        geometry=describe(find.region, verdict.octave, frame),
-        reader=find.reader,
-        correlation=round(verdict.z_score / CODED_BITS**0.5, 3),
-        key=key.name,
-        region=_rows(corners_in(find.region, frame).round(1)),
-        transform=_rows(to_marked(find.region, verdict.octave)),
-        work=None if shown is None else name_work(shown, find.region, verdict, key.record),
-        find=find,
-    )
-
-
-def _rows(matrix: Array) -> Rows:
-    return tuple(map(tuple, matrix.tolist()))

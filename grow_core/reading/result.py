@@ -4,15 +4,13 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from ..detect.attempts import Find
-from ..record.work import UNCHECKED, UNRECORDED, WHY_UNRECORDED, Work
+from ..record.work import AMBIGUOUS, DAMAGED, UNCHECKED, UNRECORDED, WHY, Work
 
 MARKED = "marked"
 SEVERAL = "marked, several messages"
 UNREADABLE = "marked, message unreadable"
 NOT_FOUND = "not found"
 AUTHOR, RECIPIENT = "author", "recipient"
-DAMAGED = "your mark, but your record is damaged, so its picture could not be looked up"
-AMBIGUOUS = "your mark, on one of several recorded pictures that are too alike to tell apart"
 
 type Rows = tuple[tuple[float, ...], ...]
 
@@ -40,7 +38,7 @@ class Match:
     candidates: tuple[Work, ...] = ()  # in place of `work`: siblings that the copy cannot be told from
     role: str | None = None  # RECIPIENT for a recipient's name, and AUTHOR for the message beneath one
     record_damaged: bool = False
-    find: Find | None = field(default=None, repr=False, compare=False)  # its word and grid. In no report
+    find: Find = field(kw_only=True, repr=False, compare=False)  # its word and grid, which no report holds
 
     @property
     def caution(self) -> str | None:
@@ -115,7 +113,7 @@ class Reading:
         if worst is None:
             return None
         where = "Part of this has" if None in cautions else "This is"
-        return f"{where} {worst}." + f" {WHY_UNRECORDED}" * (worst == UNRECORDED)
+        return f"{where} {worst}. {WHY.get(worst, '')}".rstrip()
 
     def report(self) -> dict[str, Any]:
         """Everything, ready for `json.dumps`."""

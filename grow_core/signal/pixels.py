@@ -33,3 +33,22 @@ def to_image(pixels: torch.Tensor) -> Image.Image:
 
 def to_levels(pixels: torch.Tensor, top: int) -> torch.Tensor:
     return pixels.detach().float().clamp(0, 1).mul_(top).round_()
+
+
+def levels_of(pixels: torch.Tensor) -> torch.Tensor:
+    """Bytes or floats as new float32 levels from 0 to 255.
+
+    Half precision cannot hold k/255, and Save Image truncates: what was a whole level is made so again.
+    """
+    if not pixels.is_floating_point():
+        return pixels.float()
+    levels = pixels.float().clamp(0, 1).mul_(255)
+    if pixels.element_size() > 2:
+        return levels
+    whole = levels.round()
+    return whole.where((whole - levels).abs() <= 128 * torch.finfo(pixels.dtype).eps, levels)
+
+
+def store(levels: torch.Tensor, out: torch.Tensor) -> None:
+    """Into bytes, or floats from 0 to 1."""
+    out.copy_(levels / 255 if out.is_floating_point() else levels.round())

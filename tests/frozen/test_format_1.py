@@ -12,7 +12,7 @@ from grow_core.format.code import encode
 from grow_core.format.constants import octave_for
 from grow_core.format.pattern import pattern_for
 from grow_core.format.payload import to_word
-from grow_core.keys.backup import import_key
+from tests.core.keys.entries import imported
 from tests.frozen import specification
 
 FOLDER = Path(__file__).parent / "format-1"
@@ -36,8 +36,8 @@ def test_a_frozen_picture_reads(key, name, message):
 
 
 def test_the_frozen_export_imports_whole(tmp_path):
-    imported = import_key(KeyStore(tmp_path), (FOLDER / "test-export.txt").read_bytes())
-    assert (imported.key.fingerprint, imported.messages, imported.lost) == (VECTORS["fingerprint"], 4, 0)
+    key = imported(KeyStore(tmp_path), (FOLDER / "test-export.txt").read_bytes())
+    assert (key.fingerprint, len(key.ledger.words())) == (VECTORS["fingerprint"], 4)
 
 
 @pytest.mark.parametrize("vector", VECTORS["messages"], ids=lambda vector: vector["word"])

@@ -69,12 +69,21 @@ def test_extract_stays_with_its_key_and_tells_of_another(host, key, image):
     ]
 
 
-def test_extract_stops_when_the_run_is_cancelled(host, key, image):
+def test_extract_stops_when_the_run_is_cancelled(host, key, image, monkeypatch):
+    """In the middle of the search of its only picture."""
     import comfy.model_management as management
 
-    management.interrupt_current_processing()
+    search, steps = host.module("grow_core.detect.search"), []
+
+    def cancel(*_):
+        steps.append(1)
+        management.interrupt_current_processing()
+        return []
+
+    monkeypatch.setattr(search, "search_windows", cancel)
     with pytest.raises(management.InterruptProcessingException):
         host.call("GROWExtract", image=image, key=key)
+    assert steps == [1]
 
 
 def test_require_names_the_unmarked_picture_and_keeps_the_render(host, key, image, refused, rescued):
@@ -149,7 +158,7 @@ def test_an_unmarked_picture_does_not_stop_a_stress_test(host, key, image):
 def test_require_asks_for_the_keys_message_if_it_has_one(host, key, image, refused):
     marked = mark(host, image, key)
     assert host.call("GROWExtract", image=marked, key=host.call("GROWKey"), require=True)[1] == [MESSAGE]
-    with refused(f"asks for the message “client B”.*another message of this key, “{MESSAGE}”"):
+    with refused(f"asks for the message “client B”.*another message of the key .*, “{MESSAGE}”"):
         host.call("GROWExtract", image=marked, key=host.call("GROWKey", message="client B"), require=True)
     with refused("asks for a mark.*not found"):
         host.call("GROWExtract", image=image, key=host.call("GROWKey"), require=True)
@@ -208,10 +217,11 @@ def test_a_batch_shows_progress_and_can_be_cancelled(host, key, image, monkeypat
     assert done == [(1, 3)]
 
 
-def test_marked_twice_with_two_keys_each_reads(host, key):
+def test_a_message_of_another_of_the_users_keys_is_replaced_too(host, key):
     other = host.call("GROWKey", key_name="other", message="studio")
-    twice = mark(host, mark(host, as_image(rocket(512, 512)), key), other)
-    assert (read(host, twice, key), read(host, twice, other)) == ([MESSAGE], ["studio"])
+    output = host.execute("GROWMarkImage", image=mark(host, as_image(rocket(512, 512)), key), key=other)
+    assert (read(host, output.args[0], key), read(host, output.args[0], other)) == ([None], ["studio"])
+    assert f"“{MESSAGE}”, of the key 'default' was taken out" in said(output.ui["grow_status"], "ok")
 
 
 def test_marking_again_replaces_the_message_and_says_so(host, key, image):

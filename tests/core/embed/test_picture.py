@@ -11,7 +11,7 @@ from PIL import Image, ImageDraw, ImageFilter, ImageFont, ImageOps
 from benchmarks.drawings import DRAWINGS, on_page
 from benchmarks.measures import perceptual
 from grow_core import GrowError, Key, Mark, TooPlainError, make_mark, mark_picture, read_picture
-from grow_core.embed.verification import alone_in_crops, verify
+from grow_core.embed.verification import verify
 from grow_core.signal.measures import psnr
 from grow_core.signal.pixels import to_image, to_pixels
 from grow_core.stress.edits import crop, jpeg, resize
@@ -55,9 +55,9 @@ def test_only_the_new_message_is_left_in_the_picture_and_its_crops(first, name):
 def test_the_same_message_is_topped_up_in_place_and_moved_from_elsewhere():
     once = marked(COFFEE, A)
     again = mark_picture(to_pixels(once), A)
-    assert (again.replaced, again.psnr > 55) == (False, True)
+    assert (again.replaced, again.psnr > 55) == ((), True)
     moved = mark_picture(to_pixels(EDITS["border"](once)), A)
-    assert (moved.replaced, moved.reading.messages) == (True, [A.message])
+    assert [match.geometry for match in moved.reading.matches] == ["not resized or turned"]
 
 
 def test_marking_again_does_not_weaken_a_strong_mark(first):
@@ -72,7 +72,7 @@ def test_a_quarter_of_a_small_picture_reads():
 def test_a_message_in_part_of_the_picture_fails_verification_until_it_is_marked_again(first):
     mixed = marked(COFFEE, B, strength=1.7)
     mixed.paste(first.crop((0, 0, 240, 400)))
-    assert "another message of this key, “client A”" in verify(to_pixels(mixed), B).problem
+    assert "another message of the key 'test', “client A”" in verify(to_pixels(mixed), B).problem
     assert A.message in messages(mixed.crop((0, 0, 240, 400)))
     assert A.message not in messages(marked(mixed, B).crop((0, 0, 240, 400)))
 
@@ -84,10 +84,10 @@ def test_a_small_inset_never_keeps_its_message(first):
     assert A.message not in messages(marked(scene, B).crop((10, 20, 310, 220)))
 
 
-def test_an_earlier_message_that_is_still_there_is_named(first):
-    pixels, passed = to_pixels(first), verify(to_pixels(first), A)
-    assert alone_in_crops(passed, pixels, A, None, [], pixels.device).marked
-    assert "“client A”" in alone_in_crops(passed, pixels, B, None, [], pixels.device).problem
+def test_an_earlier_message_that_is_still_there_is_named(first, monkeypatch):
+    monkeypatch.setattr("grow_core.embed.erasure._fit", lambda plane, *_: torch.zeros_like(plane))
+    with pytest.raises(GrowError, match=r"“client A”\. It could not be taken out"):
+        marked(first, B)
 
 
 def test_verification_needs_no_ledger_and_finds_nothing_in_an_unmarked_picture():
@@ -153,13 +153,12 @@ def test_a_small_logo_is_refused_rather_than_blotched_and_is_marked_on_a_backgro
     assert (np.array(result, float) - np.array(page))[np.array(alpha) == 255].std() < 1
 
 
-def test_a_refusal_names_a_strength_that_works():
+def test_a_refusal_gives_advice_that_works():
     grains = 255 * torch.rand(64, 64, generator=torch.Generator().manual_seed(0))
     busy = grains.byte().repeat_interleave(4, 0).repeat_interleave(4, 1).expand(3, -1, -1)
-    with pytest.raises(TooPlainError, match=r"Strength \S+ would") as refusal:
+    with pytest.raises(TooPlainError, match="raise the strength"):
         mark_picture(busy, A)
-    strength = float(str(refusal.value).split("Strength ")[1].split()[0])
-    assert mark_picture(busy, A, strength).reading.messages == [A.message]
+    assert mark_picture(busy, A, 3).reading.messages == [A.message]
 
 
 @pytest.mark.parametrize("haze", [0, 2])
