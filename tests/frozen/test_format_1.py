@@ -36,7 +36,7 @@ def test_a_frozen_picture_reads(key, name, message):
 
 
 def test_the_frozen_export_imports_whole(tmp_path):
-    key = imported(KeyStore(tmp_path), (FOLDER / "test-export.txt").read_bytes())
+    key = imported(KeyStore(tmp_path), (FOLDER / "test-export.txt").read_bytes()).key
     assert (key.fingerprint, len(key.ledger.words())) == (VECTORS["fingerprint"], 4)
 
 
