@@ -24,7 +24,7 @@ LAYOUT = np.dtype(
         ("shift", "u1", 2),  # across, down
         ("size", ">u4", 2),  # width, height
         ("id", ">u8"),
-        ("work", ">u8"),  # the id of the picture, or of the clip
+        ("work", ">u8"),  # see `work_of`
         ("moving", "?"),  # whether it is a frame of a clip
         ("coarse", "u1", (COARSE, COARSE)),  # mean luma
         ("fine", "u1", (FINE, FINE)),
@@ -36,8 +36,13 @@ def describe(entry: Recorded) -> bytes:
     luma = Image.fromarray(planes_of(entry.thumbnail)[0])
     blocks = (np.asarray(luma.resize((side, side), Image.Resampling.BOX)).round() for side in (COARSE, FINE))
     grid = entry.octave, (entry.shift_x, entry.shift_y), (entry.width, entry.height)
-    ids = int(entry.id, 16), int(entry.clip or entry.id, 16), entry.moment is not None
+    ids = int(entry.id, 16), int(work_of(entry), 16), entry.moment is not None
     return np.array((entry.word is not None, entry.word or 0, *grid, *ids, *blocks), LAYOUT).tobytes()
+
+
+def work_of(entry: Recorded) -> str:
+    """What the files of one picture share, or the frames of one clip."""
+    return entry.clip or (entry.base_sha256 or entry.id)[:16]
 
 
 def prefix(word: int, *grid: int) -> bytes:

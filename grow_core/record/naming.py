@@ -1,129 +1,151 @@
-"""Which recorded picture a mark lies on. Anyone can copy a mark, so the picture itself must agree."""
+"""Which recorded picture a copy shows. Anyone can copy a mark, so the picture itself must agree."""
 
-import io
-import logging
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
-from PIL import Image
+from torch import Tensor
 
 from ..detect.regions import Region
 from ..detect.significance import Verdict
-from ..errors import GrowError
 from ..format.constants import CELL, TILE
 from ..signal.frame import Frame
-from ..signal.geometry import Array, Box
-from .cells import Cells, cells_of
+from ..signal.geometry import Array, Box, Geometry
+from .comparison import Comparison, View, compare, view_of
 from .database import Record
+from .descriptor import prefix, work_of
+from .digest import pixels_sha256
 from .entry import Recorded
-from .likeness import PITCH, Likeness, likeness
-from .misfit import clipping_of, misfit
-from .sketches import Placement, header_of, layout_of, levels_of, shortlist, sketch_of
-from .work import Work
+from .likeness import SAME
+from .shortlist import MOST, Lead, by_look, by_mark, table_of
+from .work import Naming, Work
 
-_TWINS = 8  # entries with the very same sketch
+MOST_LOOKALIKES = MOST
 _MOST_CELLS = 1000**2  # a region with more is no picture's
+_RIVAL = 0.6  # of what the best entry explains: one that explains more is not ruled out
+_OVERSHOT = 0.8  # of a region: a picture that covers less has the region cut to it
 
 
 @dataclass(frozen=True)
-class Comparison:
-    entry: Recorded
-    placement: Placement
-    corner: tuple[int, int]  # the picture's left and top, on the copy's grid
-    kept: Cells  # the thumbnail, laid on the copy
-    likeness: Likeness
+class Lookalike:
+    work: Work
+    word: int | None  # None if the picture was never marked
+    octave: int
+    region: Region  # where its mark would lie
+
+
+def identify(
+    frame: Frame,
+    region: Region,
+    verdict: Verdict,
+    record: Record,
+    sha256: str | None = None,
+    pixels: Tensor | None = None,
+    alpha: Tensor | None = None,
+) -> list[tuple[Region, Naming]]:
+    """One for each recorded picture in the region, or else the region and no name.
+
+    The hash of the copy's file decides outright, and so does that of its pixels where looks do not.
+    """
+    word, nothing = verdict.word, [(region, Naming())]
+    if word is None or region.cells.area > _MOST_CELLS:  # the picture may be on record for several recipients
+        return nothing
+
+    def by_hash(digest: str | None) -> list[tuple[Region, Naming]]:
+        own = [entry for entry in record.with_hash(digest) if entry.word == word] if digest else []
+        return [(region, Naming(_itself(entry).work(exact=True))) for entry in own[:1]]
+
+    if exact := by_hash(sha256):
+        return exact
+    found = [
+        _named(region, rivals) for rivals in _by_place(_shown(frame, region, word, verdict.octave, record))
+    ]
+    if pixels is not None and not any(naming.work for _, naming in found):
+        found = by_hash(pixels_sha256(pixels, alpha)) or found
+    return found or nothing
+
+
+def lookalikes(frame: Frame, record: Record, sha256: str | None = None) -> list[Lookalike]:
+    """The recorded pictures that a copy with no mark resembles, best first."""
+    if own := record.with_hash(sha256) if sha256 else []:
+        return [_lookalike(_itself(own[0]), exact=True)]
+    if not len(table := table_of(record.descriptors())):
+        return []
+    view = view_of(frame, Geometry(np.eye(3), 0), Box(0, 0, frame.width, frame.height))
+    return [_lookalike(each) for each in _rivals(_alike(view, by_look(view.plane, table), record))]
+
+
+def _shown(frame: Frame, region: Region, word: int, octave: int, record: Record) -> list[Comparison]:
+    """The entries that agree with the copy just where the mark puts them."""
+    view = cache(lambda: view_of(frame, region.geometry, region.cells))
+    for table in _tables(region, word, octave, record.descriptors):
+        if len(table) and (alike := _alike(view(), by_mark(view().plane, region.cells, table), record)):
+            return alike
+    return []
+
+
+def _tables(
+    region: Region, word: int, octave: int, select: Callable[[bytes], list[bytes]]
+) -> Iterator[Array]:
+    """First those of which the copy would be the whole, since no crop hits their size and shift by chance."""
+    if region.whole:
+        table = table_of(select(prefix(word, octave, *(round(edge) % TILE for edge in region.cells[:2]))))
+        yield table[np.abs(table["size"] / (CELL << octave) - region.cells.size).max(1) < 1]
+    yield table_of(select(prefix(word, octave)))
+
+
+def _alike(view: View, leads: list[Lead], record: Record) -> list[Comparison]:
+    """Each work once, best first."""
+    entries = {entry.id: entry for entry in record.with_ids(lead.id for lead in leads)}
+    compared = (compare(view, entries[id], box, loose) for id, box, loose in leads if id in entries)
+    works: dict[object, Comparison] = {}
+    for each in sorted((each for each in compared if each.likeness.enough), key=lambda each: -each.explained):
+        works.setdefault((each.entry.word, work_of(each.entry)), each)
+    return list(works.values())
+
+
+def _by_place(alike: list[Comparison]) -> Iterator[list[Comparison]]:
+    """Those that compete for one part of the copy, together."""
+    while alike:
+        place = alike[0].shared
+        here = [
+            each for each in alike if each.shared.within(place).area > min(each.shared.area, place.area) / 4
+        ]
+        yield _rivals(here)
+        alike = [each for each in alike if each not in here]
+
+
+def _rivals(alike: list[Comparison]) -> list[Comparison]:
+    return [each for each in alike if each.explained > _RIVAL * alike[0].explained]
+
+
+def _named(region: Region, rivals: list[Comparison]) -> tuple[Region, Naming]:
+    best = rivals[0]
+    if best.shared.area < _OVERSHOT * region.cells.area and best.entry.moment is None:
+        region = replace(region, cells=best.shared, whole=False)
+    if len(rivals) == 1:
+        return region, Naming(best.work())
+    return region, Naming(
+        candidates=tuple(sorted((each.work() for each in rivals), key=lambda work: work.recorded))
+    )
+
+
+def _itself(entry: Recorded) -> Comparison:
+    box = Box(0, 0, entry.width, entry.height)
+    return Comparison(entry, Geometry(np.eye(3), 0), box, box, SAME)
+
+
+def _lookalike(comparison: Comparison, exact: bool = False) -> Lookalike:
+    entry, box = comparison.entry, comparison.box
+    scales = (entry.width, entry.height) / box.size / (CELL << entry.octave)
+    geometry = Geometry.affine(
+        np.diag(scales), np.array(box[:2]), np.array([entry.shift_x, entry.shift_y]), 0
+    )
+    cells = Box.around(geometry.cells(comparison.shared.corners))
+    whole = comparison.shared.area > 0.98 * comparison.seen.area
+    return Lookalike(comparison.work(exact), entry.word, entry.octave, Region(geometry, cells, whole))
 
 
 def name_work(frame: Frame, region: Region, verdict: Verdict, record: Record) -> Work | None:
-    """With no certain word there is none: the same picture may be on record for several recipients."""
-    word = verdict.word
-    if word is None or region.cells.area > _MOST_CELLS:
-        return None
-    copy = cells_of(frame, region.geometry, region.cells)
-    # An uncropped copy has the very header of its sketch, which spares it the search of the whole record.
-    prefixes = [header_of(sketch_of(copy, verdict.octave)), b""] if region.whole else [b""]
-    try:
-        for prefix in prefixes:
-            comparisons = _comparisons(copy, record.sketches(word, prefix), word, record)
-            if alike := [each for each in comparisons if each.likeness.enough]:
-                return _work(_closest(alike, copy, frame, region), region)
-    except GrowError as error:  # the mark still reads
-        logging.getLogger(__name__).warning("%s", error)
-    return None
-
-
-def _comparisons(copy: Cells, sketches: list[bytes], word: int, record: Record) -> Iterator[Comparison]:
-    seen = copy.blocks(PITCH)
-    places = {(each.sketch, each.top, each.left): each for each in shortlist(copy, sketches)}
-    for placement in places.values():
-        for entry in record.with_sketch(word, placement.sketch, _TWINS):
-            corner = (
-                placement.left - (placement.left - entry.shift_x) % TILE,
-                placement.top - (placement.top - entry.shift_y) % TILE,
-            )
-            if (thumbnail := _thumbnail_cells(entry, corner)) is not None:
-                kept = Cells(_laid(thumbnail.blocks(PITCH), seen), seen.top, seen.left)
-                yield Comparison(entry, placement, corner, kept, likeness(seen.luma, kept.luma))
-
-
-def _thumbnail_cells(entry: Recorded, corner: tuple[int, int]) -> Cells | None:
-    cell = CELL << entry.octave
-    size = entry.width // cell, entry.height // cell
-    try:
-        image = Image.open(io.BytesIO(entry.thumbnail), formats=["WEBP"])
-        if size[0] * size[1] > _MOST_CELLS or image.width * image.height > _MOST_CELLS:
-            return None
-        box = 0, 0, image.width * size[0] * cell / entry.width, image.height * size[1] * cell / entry.height
-        samples = np.asarray(image.resize(size, Image.Resampling.BICUBIC, box), np.float32).transpose(2, 0, 1)
-    except (OSError, ValueError):  # an import may bring anything
-        return None
-    rgb = samples if len(samples) == 3 else np.where(samples[3] > 200, samples[:3], np.nan)
-    return Cells(rgb, corner[1], corner[0])
-
-
-def _laid(cells: Cells, on: Cells) -> Array:
-    """`cells` in the frame of `on`."""
-    out = np.full_like(on.rgb, np.nan)
-    down, across = cells.top - on.top, cells.left - on.left
-    source = cells.rgb[:, max(0, -down) :, max(0, -across) :]
-    place = out[:, max(0, down) :, max(0, across) :]
-    rows, columns = np.minimum(source.shape[1:], place.shape[1:])
-    place[:, :rows, :columns] = source[:, :rows, :columns]
-    return out
-
-
-def _closest(alike: list[Comparison], copy: Cells, frame: Frame, region: Region) -> Comparison:
-    if len(alike) == 1:
-        return alike[0]
-    clipping = clipping_of(frame, region)
-    return min(alike, key=lambda each: _misfit(each, copy, clipping))
-
-
-def _misfit(comparison: Comparison, copy: Cells, clipping: Cells) -> float:
-    placement, layout = comparison.placement, layout_of(comparison.placement.sketch)
-    blocks = copy.blocks(layout.pitch)
-    levels = levels_of([placement.sketch]).reshape(1, layout.rows, layout.columns)
-    sketch = _laid(Cells(levels, placement.top // layout.pitch, placement.left // layout.pitch), blocks)[0]
-    return misfit(copy, clipping, comparison.kept, sketch, layout.pitch)
-
-
-def _work(comparison: Comparison, region: Region) -> Work:
-    entry, (left, top) = comparison.entry, comparison.corner
-    cell = CELL << entry.octave
-    shared = Box(left, top, left + entry.width / cell, top + entry.height / cell).within(region.cells)
-    area = region.geometry.points(shared.corners).round(1)
-    part = (np.array(shared) - (left, top, left, top)) * cell
-    return Work(
-        id=entry.id,
-        name=entry.name,
-        recorded=entry.time,
-        width=entry.width,
-        height=entry.height,
-        sha256=entry.sha256,
-        similarity=round(comparison.likeness.shapes, 2),
-        area=tuple(map(tuple, area.tolist())),
-        part=tuple(part.round().astype(int).tolist()),
-        clip=None if entry.moment is None else entry.clip or entry.id,
-        moment=None if entry.moment is None else entry.moment / 1000,
-    )
+    return identify(frame, region, verdict, record)[0][1].work

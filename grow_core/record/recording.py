@@ -1,4 +1,4 @@
-"""Puts a marked picture on its key's record. Every way of marking comes through `keep` or `record_clip`."""
+"""Puts a picture on its key's record. Every way of marking comes through `keep` or `record_clip`."""
 
 import hashlib
 import io
@@ -9,6 +9,7 @@ from operator import itemgetter
 import numpy as np
 import torch
 from PIL import Image
+from scipy import ndimage
 from torch import Tensor
 
 from ..clips.result import Times
@@ -20,28 +21,23 @@ from ..format.constants import CELL, CODED_BITS, OCTAVES, TILE, octave_for
 from ..format.pattern import pattern_for
 from ..signal.clip import Clip
 from ..signal.frame import Frame, frame_of
-from ..signal.geometry import Box, Geometry
-from ..signal.pixels import strips, to_image
+from ..signal.geometry import Grid
+from ..signal.pixels import to_image
 from ..signal.projection import Projection
 from ..signal.resample import resample
 from ..signal.whitening import score
-from .cells import cells_of
-from .entry import MAX_NAME_BYTES, MAX_PROMPT_BYTES, MAX_THUMBNAIL_BYTES, Recorded
-from .sketches import header_of, levels_of, sketch_of
+from .database import Record
+from .descriptor import GREY, planes_of, prefix
+from .digest import pixels_sha256
+from .entry import MAX_NAME_BYTES, MAX_PROMPT_BYTES, MAX_THUMBNAIL_BYTES, Recorded, cut
+from .key_frames import key_frames
+from .shortlist import near, table_of
 
-_CLEAR, _PRESENT = 6.0, 4.5  # z-scores. Among a tile's shifts, chance gives about 3.8
-_GREY = 128.0  # under transparent parts
-_SAME = 2  # levels by which topping up and saving can move a sketch
-_CLIP_SIDE = 384  # samples: two a cell at the least
+_APART = 6  # cells between the shifts of near-duplicates, while the tile has room
+_TOPPED_UP = 12  # levels by which topping up and saving can move 3×3 samples of a thumbnail
+_TITLE_WORDS = 8
 _THUMBNAIL_SIDE = 176  # of a square of the same area
 _THUMBNAILS = ((1, 92), (1, 75), (0.9, 55), (0.8, 40), (0.65, 35), (0.5, 30), (0.25, 20))  # scale, quality
-
-
-@dataclass(frozen=True)
-class Grid:
-    octave: int
-    shift_x: int
-    shift_y: int
 
 
 @dataclass(frozen=True)
@@ -52,29 +48,92 @@ class Origin:
     sha256: str | None = None
     prompt: str | None = None
     seed: int | None = None
+    title: str | None = None  # until it has a file. By default, the prompt's first words and the seed
+    grown: bool = False  # by the sampler
+    source_sha256: str | None = None  # of the file that this is a marked copy of,
+    settings: str | None = None  # and how that copy was made
+    base_sha256: str | None = None  # `pixels_sha256` of the picture that was given to be marked
+
+
+def free_shifts(pixels: Tensor, mark: Mark, base: str, alpha: Tensor | None = None) -> Tensor:
+    """(TILE²,): the shifts far from those of the picture's near-duplicates. One on record keeps its own."""
+    record, taken = mark.key.record, np.zeros((TILE, TILE), bool)
+    for entry in _versions(record, mark.word, base)[:1]:
+        taken[entry.shift_y, entry.shift_x] = True
+        return torch.from_numpy(taken).flatten()
+    if len(table := table_of(record.descriptors(prefix(mark.word, octave_for(*pixels.shape[1:]))))):
+        across, down = near(_on_grey(pixels, alpha).luma[0].cpu(), table)["shift"].T
+        taken[down, across] = True
+    if not taken.any():
+        return torch.ones(TILE**2, dtype=torch.bool)
+    distances = ndimage.distance_transform_edt(np.pad(~taken, _APART, "wrap"))[_APART:-_APART, _APART:-_APART]
+    return torch.from_numpy(distances >= min(_APART, distances.max())).flatten()
+
+
+def entry_for(pixels: Tensor, mark: Mark, alpha: Tensor | None = None, grid: Grid | None = None) -> Recorded:
+    """`pixels` is (3, H, W) as it was marked, and `alpha` (H, W). Writes nothing."""
+    grid = grid or _grid_of(
+        frame_of(pixels if alpha is None else flattened(pixels, alpha, GREY), pixels.device), mark
+    )
+    return entry_on(grid, pixels, mark.word, alpha)
 
 
 def record_picture(
-    pixels: Tensor, mark: Mark, origin: Origin | None = None, alpha: Tensor | None = None
+    pixels: Tensor,
+    mark: Mark,
+    origin: Origin | None = None,
+    alpha: Tensor | None = None,
+    grid: Grid | None = None,
 ) -> Recorded:
-    """`pixels` is (3, H, W) as it was marked, and `alpha` (H, W)."""
-    return keep(entry_for(pixels, mark, alpha), mark, origin or Origin())
+    return keep(entry_for(pixels, mark, alpha, grid), mark, origin or Origin())
+
+
+@torch.no_grad()
+def entry_on(grid: Grid, pixels: Tensor, word: int | None, alpha: Tensor | None = None) -> Recorded:
+    alpha = checked_alpha(alpha, pixels)
+    thumbnail, digest = _thumbnail(_on_grey(pixels, alpha), alpha), pixels_sha256(pixels, alpha)
+    _, height, width = pixels.shape
+    return Recorded(
+        _id(word, width, digest), word, now(), width, height, *vars(grid).values(), digest, thumbnail
+    )
+
+
+def keep(entry: Recorded, mark: Mark, origin: Origin) -> Recorded:
+    """A picture has one entry, however often it is marked, topped up or saved."""
+    record, entry = mark.key.record, _described(entry, origin)
+    base = entry.base_sha256 or entry.pixels_sha256
+    versions = _versions(record, mark.word, base, entry.pixels_sha256) or _saved_from(entry, record)
+    for other in versions[:1]:
+        entry = replace(entry, grown=entry.grown or other.grown)
+        base = other.base_sha256 or other.pixels_sha256
+    id = next((other.id for other in versions if _completes(entry, other)), entry.id)
+    entry = replace(entry, id=id, base_sha256=base)
+    record.add(entry)
+    return record.get(entry.id) or entry
+
+
+def record_unmarked(
+    pixels: Tensor, record: Record, origin: Origin, alpha: Tensor | None = None
+) -> tuple[Recorded, bool]:
+    """Returns the entry, and whether it is new. One that is there already only gains the file."""
+    if known := record.with_hash(origin.sha256) if origin.sha256 else []:
+        return known[0], False
+    entry = _described(entry_on(Grid(octave_for(*pixels.shape[1:]), 0, 0), pixels, None, alpha), origin)
+    known = [
+        each for each in record.with_hash(entry.pixels_sha256) if each.pixels_sha256 == entry.pixels_sha256
+    ]
+    if known := [each for each in known if (each.width, each.moment) == (entry.width, None)]:
+        entry = replace(known[0], name=entry.name, sha256=entry.sha256, source_sha256=None, settings=None)
+    record.add(entry)
+    return entry, not known
 
 
 def record_clip(clip: Clip, times: Times, grid: Grid, mark: Mark, origin: Origin) -> None:
-    """A frame a second, wherever the mark reads. Their ids depend on all of them: clips can start alike."""
-    starts = {clip.at(start + 1e-3) for start, _ in times} | {
-        second[0]
-        for second in clip.seconds()
-        for start, stop in times
-        if start < clip.times[second[0]] < stop
-    }
-    stills = {}
-    for index in sorted(starts):
-        pixels = clip.picture(index)
-        stills[index] = entry_on(grid, pixels, mark.word, frame_of(pixels, pixels.device, _CLIP_SIDE))
-    whole = hashlib.sha256("".join(still.id for still in stills.values()).encode()).hexdigest()
-    ids = [hashlib.sha256(f"{whole}/{index}".encode()).hexdigest()[:16] for index in stills]
+    """Its key frames, wherever the mark reads. Their ids depend on all of them: clips can start alike."""
+    indices = (index for start, stop in times for index in key_frames(clip, start, stop))
+    stills = {index: entry_on(grid, clip.picture(index), mark.word) for index in indices}
+    whole = _id(*(still.id for still in stills.values()))
+    ids = [_id(whole, index) for index in stills]
     mark.key.record.merge(
         replace(
             _described(still, origin),
@@ -87,83 +146,83 @@ def record_clip(clip: Clip, times: Times, grid: Grid, mark: Mark, origin: Origin
     )
 
 
-@torch.no_grad()
-def entry_for(pixels: Tensor, mark: Mark, alpha: Tensor | None = None) -> Recorded:
-    """Writes nothing."""
-    alpha = checked_alpha(alpha, pixels)
-    frame = frame_of(pixels if alpha is None else flattened(pixels, alpha, _GREY), pixels.device)
-    return entry_on(_grid_of(frame, mark), pixels, mark.word, frame, alpha)
-
-
-def entry_on(grid: Grid, pixels: Tensor, word: int, frame: Frame, alpha: Tensor | None = None) -> Recorded:
-    """For a picture whose mark lies on `grid`. `frame` shows it on grey."""
-    (_, height, width), cell, shift = (
-        pixels.shape,
-        CELL << grid.octave,
-        np.array([grid.shift_x, grid.shift_y]),
-    )
-    geometry = Geometry.affine(np.eye(2) / cell, np.zeros(2), shift, 0)
-    box = Box(*shift, *(shift + np.array([width, height]) // cell))
-    digest = pixels_sha256(pixels)
-    return Recorded(
-        id=hashlib.sha256(f"{word:016x}/{width}/{digest}".encode()).hexdigest()[:16],
-        word=word,
-        time=now(),
-        width=width,
-        height=height,
-        **vars(grid),
-        pixels_sha256=digest,
-        sketch=sketch_of(cells_of(frame, geometry, box), grid.octave),
-        thumbnail=_thumbnail(frame, alpha),
-    )
-
-
-def keep(entry: Recorded, mark: Mark, origin: Origin) -> Recorded:
-    """A picture has one entry, however often it is marked, topped up or saved."""
-    entry = _described(entry, origin)
-    entry = replace(entry, id=_twin(entry, mark) or entry.id)
-    mark.key.record.add(entry)
-    return entry
+def _id(*parts: object) -> str:
+    return hashlib.sha256("/".join(map(str, parts)).encode()).hexdigest()[:16]
 
 
 def _described(entry: Recorded, origin: Origin) -> Recorded:
-    name, prompt = _cut(origin.name, MAX_NAME_BYTES), _cut(origin.prompt, MAX_PROMPT_BYTES)
-    return replace(entry, name=name, sha256=origin.sha256, prompt=prompt, seed=origin.seed)
+    words = " ".join((origin.prompt or "").split()[:_TITLE_WORDS])[:60].strip(" ,")
+    title = origin.title or ", ".join(
+        filter(None, [words, origin.seed is not None and f"seed {origin.seed}"])
+    )
+    return replace(
+        entry,
+        **vars(origin)
+        | {
+            "name": cut(origin.name, MAX_NAME_BYTES),
+            "title": cut(title, MAX_NAME_BYTES),
+            "prompt": cut(origin.prompt, MAX_PROMPT_BYTES),
+        },
+    )
 
 
-def pixels_sha256(pixels: Tensor) -> str:
-    digest = hashlib.sha256()
-    for rows in strips(pixels.shape[1]):
-        digest.update(to_image(pixels[:, rows]).tobytes())
-    return digest.hexdigest()
+def _versions(record: Record, word: int, *hashes: str) -> list[Recorded]:
+    """The entries of the picture with these pixels, before or after marking."""
+    found = (entry for each in dict.fromkeys(hashes) for entry in record.with_hash(each))
+    return [entry for entry in found if entry.word == word and entry.moment is None]
 
 
-def _twin(entry: Recorded, mark: Mark) -> str | None:
-    """The id of the same picture on record. Files of two names are the same only if every pixel is."""
-    record = mark.key.record
-    sketches = [
-        each
-        for each in record.sketches(entry.word, header_of(entry.sketch))
-        if len(each) == len(entry.sketch)
-    ]
-    if not sketches:
-        return None
-    distances = np.abs(levels_of(sketches) - levels_of([entry.sketch])).max(1)
-    close = dict.fromkeys(sketches[index] for index in distances.argsort() if distances[index] <= _SAME)
-    twins = [
-        other
-        for sketch in close
-        for other in record.with_sketch(entry.word, sketch)
-        if _shape(other) == _shape(entry)
-        and other.moment is None
-        and (other.pixels_sha256 == entry.pixels_sha256 or None in (other.name, entry.name))
-    ]
-    twins.sort(key=lambda other: other.pixels_sha256 != entry.pixels_sha256)
-    return twins[0].id if twins else None
+def _saved_from(entry: Recorded, record: Record) -> list[Recorded]:
+    """The entry of this picture before another program decoded or compressed it, which no hash finds."""
+    if entry.grown or entry.word is None:
+        return []
+    table = table_of(record.descriptors(prefix(entry.word, entry.octave, entry.shift_x, entry.shift_y)))
+    ids = table["id"][(table["size"] == (entry.width, entry.height)).all(1) & ~table["moving"]]
+    others = record.with_ids(f"{id:016x}" for id in ids)
+    changes = {
+        other: _change(entry, other) for other in others if other.grown or (entry.name and not other.name)
+    }
+    return [other for other in sorted(changes, key=changes.__getitem__) if changes[other] < _TOPPED_UP]
 
 
-def _shape(entry: Recorded) -> tuple[int, ...]:
-    return entry.width, entry.height, entry.shift_x, entry.shift_y
+def _change(*entries: Recorded) -> float:
+    lumas = (torch.from_numpy(planes_of(entry.thumbnail)[0]) for entry in entries)
+    first, second = (resample(luma, (_THUMBNAIL_SIDE // 3,) * 2, lobes=1) for luma in lumas)
+    return float((first - second).abs().max())
+
+
+def _completes(entry: Recorded, other: Recorded) -> bool:
+    """Of two versions of one picture. New pixels with no file stay apart, or their hash would be lost."""
+    if (entry.octave, entry.shift_x, entry.shift_y) != (other.octave, other.shift_x, other.shift_y):
+        return False
+    return bool(entry.name or other.grown or other.pixels_sha256 in (entry.pixels_sha256, entry.base_sha256))
+
+
+def _on_grey(pixels: Tensor, alpha: Tensor | None) -> Frame:
+    return frame_of(
+        pixels if alpha is None else flattened(pixels, alpha, GREY), pixels.device, _THUMBNAIL_SIDE * 2
+    )
+
+
+def _thumbnail(frame: Frame, alpha: Tensor | None) -> bytes:
+    """The best that fits."""
+    scale = min(1, _THUMBNAIL_SIDE / frame.side)
+    size = max(1, round(frame.height * scale)), max(1, round(frame.width * scale))
+    image = to_image(resample(frame.rgb, size, lobes=2) / 255)
+    if alpha is not None:
+        step = max(1, len(alpha) // (4 * size[0]))
+        opacity = resample(alpha[::step, ::step].float(), size, lobes=1)
+        image.putalpha(to_image(opacity.expand(3, -1, -1)).convert("L"))
+    for share, quality in _THUMBNAILS:
+        file = io.BytesIO()
+        small = image.resize([math.ceil(share * side) for side in image.size], Image.Resampling.LANCZOS)
+        small.save(file, "WEBP", quality=quality, alpha_quality=20, method=2)
+        if file.tell() <= MAX_THUMBNAIL_BYTES:
+            break
+    return file.getvalue()
+
+
+_CLEAR, _PRESENT = 6.0, 4.5
 
 
 def _grid_of(frame: Frame, mark: Mark) -> Grid:
@@ -193,25 +252,3 @@ def _fit(frame: Frame, mark: Mark, octave: int) -> tuple[float, Grid]:
     soft = projection(cells)[0, :CODED_BITS]
     down, across = divmod(int(projection.places[0, 0]), TILE)
     return float(soft @ signs / (soft.norm() + 1e-12)), Grid(octave, across, down)
-
-
-def _thumbnail(frame: Frame, alpha: Tensor | None) -> bytes:
-    """The best that fits."""
-    scale = min(1, _THUMBNAIL_SIDE / frame.side)
-    size = max(1, round(frame.height * scale)), max(1, round(frame.width * scale))
-    image = to_image(resample(frame.rgb, size, lobes=2) / 255)
-    if alpha is not None:
-        step = max(1, len(alpha) // (4 * size[0]))
-        opacity = resample(alpha[::step, ::step].float(), size, lobes=1)
-        image.putalpha(to_image(opacity.expand(3, -1, -1)).convert("L"))
-    for share, quality in _THUMBNAILS:
-        file = io.BytesIO()
-        small = image.resize([math.ceil(share * side) for side in image.size], Image.Resampling.LANCZOS)
-        small.save(file, "WEBP", quality=quality, alpha_quality=20, method=2)
-        if file.tell() <= MAX_THUMBNAIL_BYTES:
-            break
-    return file.getvalue()
-
-
-def _cut(text: str | None, most: int) -> str | None:
-    return text.encode(errors="replace")[:most].decode(errors="ignore") if text else None

@@ -60,10 +60,9 @@ class Naming:
 
     work: Work | None = None
     candidates: tuple[Work, ...] = ()  # near-duplicates, oldest first, of which it shows one
-    damage: str | None = None  # why the record could not be read
 
     @property
     def caution(self) -> str | None:
         if self.work:
             return None
-        return AMBIGUOUS if self.candidates else DAMAGED if self.damage else UNRECORDED
+        return AMBIGUOUS if self.candidates else UNRECORDED
