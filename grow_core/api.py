@@ -19,8 +19,9 @@ from .keys.key import Key
 from .media.decoding import Picture
 from .reading.pipeline import read_picture
 from .reading.result import RECIPIENT, Reading
+from .record.digest import pixels_sha256
 from .record.entry import Recorded
-from .record.recording import Origin, entry_for, keep
+from .record.recording import Origin, entry_for, free_shifts, keep
 from .signal.alpha import checked_alpha
 from .signal.geometry import Grid
 
@@ -68,8 +69,10 @@ def mark_picture(
     check_markable(pixels, strength)
     device, alpha = device or pixels.device, checked_alpha(alpha, pixels)
     check = check or partial(read_back, key=mark.key, word=mark.word, alpha=alpha, device=device)
-    allowed = torch.ones(4096, dtype=torch.bool)
-    return write_mark(Canvas(pixels, alpha, out), mark, strength, device, allowed, check)
+    base = pixels_sha256(pixels, alpha)
+    allowed = free_shifts(pixels, mark, base, alpha)
+    marked = write_mark(Canvas(pixels, alpha, out), mark, strength, device, allowed, check)
+    return replace(marked, base_sha256=base)
 
 
 def mark_and_record(
@@ -83,6 +86,7 @@ def mark_and_record(
 ) -> Marked:
     """For a picture that another program will save."""
     marked = mark_picture(pixels, mark, strength, device, alpha, out)
+    origin = replace(origin or Origin(), grown=marked.grown, base_sha256=marked.base_sha256)
     record_picture(marked.pixels, mark, origin, alpha, marked.grid)
     return marked
 
@@ -99,4 +103,4 @@ def record_picture(
         raise GrowError(
             "The picture was not recorded: it does not hold this mark, at the size it was marked."
         )
-    return keep(entry_for(pixels, mark, alpha), mark, origin or Origin())
+    return keep(entry_for(pixels, mark, alpha, grid), mark, origin or Origin())

@@ -4,6 +4,7 @@ import hashlib
 import io
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from threading import Lock
 
 import torch
 
@@ -11,6 +12,7 @@ from ..api import mark_picture
 from ..embed.mark import Mark
 from ..embed.verification import Verification, read_back
 from ..errors import GrowError, TooPlainError
+from ..format.constants import TILE
 from ..media.decoding import Picture, decode_picture
 from ..media.embedded import graphs_in, without_earlier_messages
 from ..media.encoding import Encoded, check_encodable, compact_encodings, encode, to_samples
@@ -18,9 +20,10 @@ from ..media.pictures import check_output, write_file
 from ..media.workflows import CLEANED, prompt_and_seed
 from ..reading.pipeline import read_through_vae
 from ..record.entry import Recorded
-from ..record.recording import Origin, entry_for, keep
+from ..record.recording import Origin, entry_for, free_shifts, keep
 from ..vae import Vae
 
+_RECORDING = Lock()
 _MARGIN_KEPT = 0.95  # the share of the mark's margin that a smaller file must keep
 
 
@@ -54,12 +57,22 @@ def save_marked(
     kind = check_output(picture, path, force)
     metadata, cleaned = without_earlier_messages(picture.metadata)
     marked = encode_marked(replace(picture, metadata=metadata), mark, kind, strength, vae, device)
-    write_marked(marked, mark, Path(path), _origin(picture), force)
+    with _RECORDING:
+        if _crowded(marked.entry, picture, mark):
+            marked = encode_marked(replace(picture, metadata=metadata), mark, kind, strength, vae, device)
+        write_marked(marked, mark, Path(path), _origin(picture), force)
     return replace(marked, notes=marked.notes + (CLEANED,) * cleaned)
+
+
+def _crowded(entry: Recorded, picture: Picture, mark: Mark) -> bool:
+    """Whether another thread has meanwhile given this shift to a near-duplicate. A grown one cannot move."""
+    free = free_shifts(picture.pixels, mark, entry.base_sha256 or "", picture.opacity)
+    return not (entry.grown or free[TILE * entry.shift_y + entry.shift_x])
 
 
 def write_marked(marked: MarkedFile, mark: Mark, path: Path, origin: Origin, force: bool = False) -> None:
     """Recorded first, so that a kill leaves no marked file that its owner has no record of."""
+    origin = replace(origin, grown=marked.entry.grown, base_sha256=marked.entry.base_sha256)
     keep(marked.entry, mark, _of_file(origin, path, marked.data))
     write_file(path, marked.data, force)
 
@@ -109,7 +122,8 @@ def encode_marked(
     encoded, saved = tried[0].encoded, tried[0].decoded
     if vae is not None:
         _check_through_vae(saved, mark, vae)
-    entry = entry_for(saved.pixels, mark, saved.opacity)
+    entry = entry_for(saved.pixels, mark, saved.opacity, marked.grid)
+    entry = replace(entry, grown=marked.grown, base_sha256=marked.base_sha256)
     notes = marked.notes + encoded.notes
     return MarkedFile(marked.psnr, notes, marked.margin, encoded.data, entry, marked.replaced)
 

@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import islice
+from itertools import islice, product
 from pathlib import Path
 
 import numpy as np
@@ -104,11 +104,10 @@ class Attempts:
     def likeness(self, share: float, places: Sequence[tuple[Geometry, int]]) -> None:
         """Each word where the record suggests. Its shift was chosen to suit the picture: all are paid for."""
         readers = (None, *self._readers)
-        for (geometry, word), rank in zip(places, _RANKS, strict=False):
-            own, known = share * rank / len(readers) / TILE**2, np.array([word], np.uint64)
-            for reader in readers:
-                if self._read_at(geometry, reader, False, own, known):
-                    break
+        for reader, (rank, (geometry, word)) in product(readers, enumerate(places, 1)):
+            own = share / (rank * (rank + 1)) / len(readers) / TILE**2
+            if self._read_at(geometry, reader, False, own, np.array([word], np.uint64)):
+                return
 
     def through(self, share: float, vae: Vae) -> None:
         """At the likeliest geometry, and at the picture's own. An encode costs far more than a search."""

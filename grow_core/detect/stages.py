@@ -40,6 +40,7 @@ FULL = Depth(
         *(Attempts.locks, Attempts.pasted, Attempts.faint, Attempts.unpiloted),
     )
 )
+UPRIGHT = Depth((Attempts.upright,), survey=True)
 WHOLE_FRAME = Depth((Attempts.reshaped,), survey=True)
 EVERY_PART = Depth((Attempts.reshaped, Attempts.locks, Attempts.pasted), survey=True)
 

@@ -40,7 +40,8 @@ class Canvas:
 
     def paint(self, plane: Tensor, pitch: int) -> float:
         """Writes the source plus a change of `pitch` pixels a sample. Returns the PSNR of what shows."""
-        change, error, count = Enlarged(plane, self.size, pitch), 0.0, 0.0
+        change, sums = Enlarged(plane, self.size, pitch), self.source.new_zeros(2, dtype=torch.float32)
+        beyond = self.source.is_floating_point() and bool((self.source.amin() < 0) | (self.source.amax() > 1))
         for rows in strips(self.size[0]):
             source = self.source[:, rows]
             before = levels_of(source)
@@ -50,14 +51,14 @@ class Canvas:
                 added += self.erasure[rows].to(before)
             # Whole levels, so that the mark is the same whether saving rounds or truncates.
             after = (before + _dithered(added)).clamp_(0, 255)
-            if beyond := source.is_floating_point() and (source.amin() < 0 or source.amax() > 1):
+            if beyond:
                 kept = (source < 0) | (source > 1)
                 after = before.where(kept, after)
             store(after, out := self.out[:, rows])
             if beyond and out.is_floating_point():
                 out.copy_(source.float().where(kept, out))
-            error += float(after.sub_(before).square_().mul_(shown).sum())
-            count += 3 * float(shown.sum())
+            sums += torch.stack([after.sub_(before).square_().mul_(shown).sum(), 3.0 * shown.sum()])
+        error, count = sums.tolist()
         return 10 * math.log10(255**2 * count / error) if error else math.inf
 
     def _shown(self, rows: slice) -> Tensor:

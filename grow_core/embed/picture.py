@@ -34,6 +34,7 @@ class Marked:
     grown: bool  # whether it topped up a mark that grew with the picture
     replaced: tuple[str, ...]  # the user's other messages that were taken out
     notes: tuple[str, ...]  # tell the user
+    base_sha256: str | None = None  # by which the record knows the picture that was given
 
 
 @torch.no_grad()

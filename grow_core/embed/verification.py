@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from ..detect.stages import EVERY_PART, WHOLE_FRAME
+from ..detect.stages import EVERY_PART, UPRIGHT
 from ..format.constants import CELL
 from ..format.payload import to_word
 from ..keys.key import Key
@@ -81,9 +81,9 @@ def read_back(
 
 
 def survey(view: Tensor, keys: Sequence[Key], mark: Mark, works: bool = False) -> tuple[Match, ...]:
-    """Every mark in it. Parts are searched only if the user has another message, which a part could name."""
+    """Every mark in it. The dear searches are for users with another message, which could be left."""
     others = any((key.ledger.words() != mark.word).any() for key in keys)
-    return read_picture(view, keys, works=works, depth=EVERY_PART if others else WHOLE_FRAME).matches
+    return read_picture(view, keys, works=works, depth=EVERY_PART if others else UPRIGHT).matches
 
 
 def another(match: Match) -> str:

@@ -10,7 +10,7 @@ from ..errors import DamagedRecordError
 from ..format.constants import CODED_BITS
 from ..format.payload import from_word
 from ..keys.key import Key
-from ..record.naming import name_work
+from ..record.naming import identify
 from ..record.work import Naming, Work
 from ..signal.frame import Frame
 from ..signal.geometry import Array, Box
@@ -66,7 +66,9 @@ def _named(find: Find, key: Key, frame: Box, blind: bool, copy: Copy | None) -> 
     if copy is None:
         return [match_of(find, key, frame, blind)]
     try:
-        parts = [(find.region, Naming(name_work(copy.frame, find.region, find.verdict, key.record)))]
+        parts = identify(
+            copy.frame, find.region, find.verdict, key.record, copy.sha256, copy.pixels, copy.alpha
+        )
     except DamagedRecordError:
         return [replace(match_of(find, key, frame, blind), record_damaged=True)]
     return [match_of(replace(find, region=region), key, frame, blind, naming) for region, naming in parts]

@@ -14,14 +14,15 @@ from ..detect.regions import is_blank
 from ..detect.scores import Scores
 from ..detect.search import Cancel, Search
 from ..detect.stages import FULL, SHARES, Depth, Stage, attempts_for, widen  # noqa: F401
-from ..errors import GrowError
+from ..errors import DamagedRecordError, GrowError
 from ..keys.key import Key
+from ..record.naming import lookalikes
 from ..signal.alpha import PAGES, checked_alpha, flattened
 from ..signal.frame import check_picture
 from ..vae import Vae
 from .advice import advise
 from .matches import Copy, match_of, matches_of  # noqa: F401
-from .result import Reading
+from .result import Reading, Resemblance
 
 # A survey accepts this many times the chance of a false match, so that it finds what a crop would barely
 # show. A false one costs a needless erasure, and is never reported.
@@ -60,12 +61,13 @@ def read_picture(
         copy = Copy(scores.frame, pixels, alpha, sha256) if works else None
         asked = attempts_for(search, key, blind, readers, share)
         widen(search, asked, [], depth.stages, depth.survey)
+        others = attempts_for(search, other_keys, blind, readers, share) if other_keys else []
+        widen(search, others, asked, depth.stages, depth.survey)
+        alike = _likeness(asked + others, copy) if copy and not (blind or depth.survey) else ()
         for attempts in asked:
             if vae is not None and not any(each.certain for each in asked):
                 attempts.through(SHARES[Attempts.through], vae)
-        others = attempts_for(search, other_keys, blind, readers, share) if other_keys else []
-        widen(search, others, asked, depth.stages, depth.survey)
-        readings.append(_conclude(search, asked, others, blind, copy))
+        readings.append(_conclude(search, asked, others, blind, copy, alike))
         if readings[-1].found:
             break
     return max(readings, key=lambda each: (each.found, bool(each.other_matches), bool(each.resembles)))
@@ -100,8 +102,31 @@ def read_through_vae(
     return _conclude(search, asked, [], blind, Copy(search.scores.frame, pixels))
 
 
+def _likeness(keys: list[Attempts], copy: Copy) -> tuple[Resemblance, ...] | None:
+    """If no word has read: the recorded pictures that the copy looks like, whose marks are then tested.
+
+    None if there are none and a record is damaged.
+    """
+    alike, damaged = [], False
+    for attempts in keys if not any(each.certain for each in keys) else ():
+        try:
+            found = lookalikes(copy.frame, attempts.key.record, copy.sha256)
+        except DamagedRecordError:
+            damaged = True
+            continue
+        places = [(each.region.geometry, each.word) for each in found if each.word is not None]
+        attempts.likeness(SHARES[Attempts.likeness], places)
+        alike += [Resemblance(attempts.key.name, each.work) for each in found]
+    return None if damaged and not alike else tuple(alike)
+
+
 def _conclude(
-    search: Search, asked: list[Attempts], others: list[Attempts], blind: bool, copy: Copy | None
+    search: Search,
+    asked: list[Attempts],
+    others: list[Attempts],
+    blind: bool,
+    copy: Copy | None,
+    alike: tuple[Resemblance, ...] | None = (),
 ) -> Reading:
     matches, other_matches = (matches_of(keys, search.scores.size, blind, copy) for keys in (asked, others))
     reading = Reading(
@@ -109,7 +134,8 @@ def _conclude(
         matches=matches,
         keys=tuple(attempts.key.name for attempts in asked),
         other_matches=other_matches,
-        record_damaged=any(match.record_damaged for match in matches),
+        resembles=alike if alike and not matches else (),
+        record_damaged=alike is None or any(match.record_damaged for match in matches),
     )
     tried = [attempts.key.name for attempts in asked + others]
     return replace(reading, advice=advise(reading, search.scores.size, is_blank(search.coarsest), tried))
