@@ -40,12 +40,17 @@ class KeyChoice:
         key = self.load()
         return Mark(key, self.message, to_word(key, self.message))
 
-    def mark(self, say: Say) -> Mark:
-        """For marking: makes the default key if need be, and records the message."""
+    def key(self, say: Say) -> Key:
+        """For marking: makes the default key if need be."""
         key, made = key_store().load_for_marking(self.name)
         if made:
             say(Notice("warning", _backup_advice(key)))
-        _latest[key.name] = mark = make_mark(key, self.message)
+        return key
+
+    def mark(self, say: Say, recipient: bool = False) -> Mark:
+        """Likewise, and records the message."""
+        key = self.key(say)
+        _latest[key.name] = mark = make_mark(key, self.message, recipient=recipient)
         return mark
 
 

@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -72,7 +73,10 @@ def _default(store: KeyStore, name: str) -> int:
 def _credit(key: Key, arguments: Namespace) -> int:
     changes = {name: value for name in vars(Credit()) if (value := getattr(arguments, name)) is not None}
     if changes or arguments.clear:
-        key.set_credit(replace(Credit() if arguments.clear else key.credit, **changes))
+        kept = Credit()
+        with suppress(GrowError):  # a damaged one is set afresh
+            kept = kept if arguments.clear else key.credit
+        key.set_credit(replace(kept, **changes))
     credit = key.credit
     say(f"Creator:    {credit.creator or '(none)'}")
     say(f"Copyright:  {credit.copyright or '(none)'}")

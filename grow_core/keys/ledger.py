@@ -21,18 +21,30 @@ from ..record.database import Owner
 
 LEDGER_FILE = "ledger.txt"
 _LOCK_FILE = "ledger.lock"
-LINE = re.compile(rb'^ *([0-9a-f]{16}) (\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ) (".*")( recipient)?', re.MULTILINE)
+LINE = re.compile(
+    rb'^ *([0-9a-f]{16}) (\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ) (".*")(?: (recipient|own))?', re.MULTILINE
+)
 
 
 @dataclass(frozen=True)
 class Entry:
     text: str
     first_marked: str  # ISO 8601, UTC
-    recipient: bool = False  # it names someone who was given a copy. Once so, always so
+    role: str = ""  # "own" or "recipient"; GROW 0.2 did not say. Of two, the later in the alphabet stands
+
+    @property
+    def recipient(self) -> bool:
+        """Whether it names someone who was given a copy. Once so, always so."""
+        return self.role == "recipient"
+
+    @property
+    def own(self) -> bool:
+        """Whether it is known to be the artist's own message."""
+        return self.role == "own"
 
     def joined(self, other: "Entry | None") -> "Entry":
         other = other or self
-        return Entry(self.text, min(self.first_marked, other.first_marked), self.recipient or other.recipient)
+        return Entry(self.text, min(self.first_marked, other.first_marked), max(self.role, other.role))
 
 
 class Lines:
@@ -48,11 +60,11 @@ class Lines:
 
     def find(self, word: int) -> Entry | None:
         entry = None
-        for time, quoted, recipient in self._lines.get(word, ()):
+        for time, quoted, role in self._lines.get(word, ()):
             with suppress(ValueError, GrowError):  # a torn or edited line
                 text = normalise(json.loads(quoted))
                 if to_word(self._secret, text) == word:
-                    entry = Entry(text, time.decode(), bool(recipient)).joined(entry)
+                    entry = Entry(text, time.decode(), role.decode()).joined(entry)
         return entry
 
     @cached_property
@@ -80,11 +92,11 @@ class Ledger:
         """Record a message, durably and once, and return its word."""
         text = normalise(text)
         word = to_word(self._secret, text)
-        known = self._lines().find(word)
+        known, role = self._lines().find(word), "recipient" if recipient else "own"
         if known and known.text != text:
             raise GrowError("This message has the same fingerprint as an earlier one. Change a character.")
-        if known is None or recipient > known.recipient:
-            self._record({word: Entry(text, now(), recipient)})
+        if known is None or role > known.role:
+            self._record({word: Entry(text, now(), role)})
         return word
 
     def words(self) -> NDArray[np.uint64]:
@@ -161,6 +173,6 @@ def _load(secret: Secret, path: Path, version: tuple[int, int, int]) -> Lines:
 
 def to_lines(entries: dict[int, Entry]) -> bytes:
     return "".join(
-        f"{word:016x} {entry.first_marked} {json.dumps(entry.text)}{' recipient' * entry.recipient}\n"
+        f"{word:016x} {entry.first_marked} {json.dumps(entry.text)} {entry.role}".rstrip() + "\n"
         for word, entry in entries.items()
     ).encode()

@@ -163,7 +163,7 @@ def _parts(
                     yield from _parts(PurePosixPath(each.as_posix()), each, archives, chosen=False)
             return
         else:
-            part = _Part(path, partial(source.open, "rb"), source, chosen)
+            part = _Part(path, lambda: source.open("rb"), source, chosen)
         if not (part.head.startswith(_ZIP) and (chosen or path.suffix.lower() == ".zip")):
             yield part
             return

@@ -1,9 +1,12 @@
 """What is left of a damaged record or ledger, and their repair. The damaged file is always kept."""
 
+import os
+import shutil
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from ..disk import counted, create_file, damaged_name, explained
@@ -13,6 +16,7 @@ from ..record.entry import MALFORMED, Recorded, Stamp
 from .key import Key
 from .ledger import LEDGER_FILE
 
+_PAGE = 4096
 _GIVE_UP = 20_000  # unreadable rows on end: many times what one lost page of the tree leads to
 
 
@@ -65,8 +69,12 @@ class Remains:
 
 @contextmanager
 def remains_of(path: Path) -> Iterator[Remains]:
-    with diagnosed(path), closing(sqlite3.Connection(path, timeout=WAIT_SECONDS)) as database:
-        yield Remains(database, path)
+    with diagnosed(path), TemporaryDirectory() as folder:
+        if torn := (size := path.stat().st_size) % _PAGE:  # SQLite would fill a torn last page with zeros
+            path = Path(shutil.copyfile(path, Path(folder, RECORD_FILE)))
+            os.truncate(path, size - torn)
+        with closing(sqlite3.Connection(path, timeout=WAIT_SECONDS)) as database:
+            yield Remains(database, path)
 
 
 def repair(key: Key) -> list[str]:
@@ -94,10 +102,10 @@ def repair_record(key: Key) -> str | None:
 def _repair_ledger(key: Key) -> str | None:
     if not (key.folder and (lines := key.ledger.damaged())):
         return None
-    original = damaged_name(key.folder / LEDGER_FILE)
+    original = damaged_name(path := key.folder / LEDGER_FILE)
 
-    def sound_lines(data: bytes) -> bytes:
-        create_file(original, data, private=True)
+    def sound_lines(_: bytes) -> bytes:
+        create_file(original, path.read_bytes(), private=True)
         return key.ledger.dump()
 
     key.ledger.rewrite(sound_lines)

@@ -30,8 +30,7 @@ CREATE TABLE pictures (
     pixels_sha256 TEXT NOT NULL, sketch BLOB NOT NULL, thumbnail BLOB NOT NULL,
     name TEXT, sha256 TEXT, prompt TEXT, seed TEXT, clip TEXT, moment INTEGER, length INTEGER
 );
-CREATE INDEX by_clip ON pictures (clip) WHERE clip IS NOT NULL;
-CREATE INDEX by_word ON pictures (word, sketch)
+CREATE INDEX by_clip ON pictures (clip) WHERE clip IS NOT NULL
 """
 # GROW 0.2 checks no version, but starts every read and write at `pictures`: that view stops it, and says why.
 _TO_FORMAT_2 = """
@@ -46,6 +45,7 @@ ALTER TABLE entries ADD proofs TEXT;
 ALTER TABLE entries ADD stamped INTEGER DEFAULT 0;
 ALTER TABLE entries ADD descriptor BLOB;
 DROP INDEX IF EXISTS by_time;
+DROP INDEX IF EXISTS by_word;
 CREATE INDEX listed ON entries (time, id, word, name, title, stamped, clip) WHERE clip IS NULL;
 CREATE TABLE hashes (id TEXT, sha256 TEXT, PRIMARY KEY (id, sha256)) WITHOUT ROWID;
 CREATE INDEX by_hash ON hashes (sha256);
@@ -154,14 +154,6 @@ class Record:
     def entries(self) -> Iterator[Recorded]:
         """All, by id."""
         return self.with_ids(self._column("SELECT id FROM entries ORDER BY id"))
-
-    def sketches(self, word: int, prefix: bytes = b"") -> list[bytes]:
-        """Those of one word that start with `prefix`. Sorted, and read from the index alone."""
-        query = "SELECT sketch FROM entries WHERE word = ? AND sketch BETWEEN ? AND ? ORDER BY sketch"
-        return self._column(query, f"{word:016x}", prefix, prefix + b"\xff" * 2048)
-
-    def with_sketch(self, word: int, sketch: bytes, limit: int = -1) -> list[Recorded]:
-        return self._entries("WHERE word = ? AND sketch = ? LIMIT ?", f"{word:016x}", sketch, limit)
 
     def descriptors(self, prefix: bytes = b"") -> list[bytes]:
         """Those that start with `prefix`. Sorted, and read from the index alone."""

@@ -1,8 +1,10 @@
 """Real processes working on one key store."""
 
+import shutil
 import subprocess
 import sys
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 
@@ -39,3 +41,22 @@ def start(root, code, count=1):
 def run(root, code, count=1):
     """What each process printed, errors included."""
     return ["".join(process.communicate()).strip() for process in start(root, code, count)]
+
+
+def with_little_memory(megabytes):
+    """Code that lets the process grow by only so much."""
+    size = f"int(open('/proc/self/statm').read().split()[0]) * 4096 + ({megabytes} << 20)"
+    return f"import resource; resource.setrlimit(resource.RLIMIT_AS, ({size},) * 2)\n"
+
+
+def as_another_user(root, modes, code):
+    """Run `code` on a copy of a store whose paths have `modes`. Root ignores those, so it steps down."""
+    with TemporaryDirectory() as folder:
+        copy = shutil.copytree(root, Path(folder, "keys"))
+        for path in (Path(folder), *Path(folder).rglob("*")):
+            path.chmod(0o777)
+        for name, mode in modes.items():
+            (copy / name).chmod(mode)
+        return run(
+            copy, "import os, PIL.Image\nPIL.Image.init()\nif os.getuid() == 0: os.setuid(65534)\n" + code
+        )[0]

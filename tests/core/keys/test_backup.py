@@ -129,7 +129,7 @@ def test_pictures_in_a_record_that_was_lost_and_begun_again_are_not_in_a_backup(
 
 
 def test_a_cut_backup_gives_the_key_and_counts_what_is_lost(home, away):
-    result = restore(away, [("cut.txt", export_key(home, "default")[:-5])])
+    result = restore(away, [("cut.txt", export_key(home, "default")[:-9])])
     assert result.keys[0].messages == 1 and "lacks 1 message." in result.problems[0]
 
 

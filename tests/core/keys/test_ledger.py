@@ -66,7 +66,7 @@ def test_a_line_torn_anywhere_hides_no_other(key):
     first = path.read_bytes()
     key.ledger.add('é "torn"')
     whole = path.read_bytes()
-    for cut in range(len(first), len(whole) - 1):
+    for cut in range(len(first), whole.rindex(b'"') + 1):
         path.write_bytes(whole[:cut])
         key.ledger.add("last")
         assert texts(key) == ["first", "last"]
@@ -112,3 +112,11 @@ def test_a_full_disk_is_an_error_and_loses_nothing(key, tmp_path):
     assert "GrowError: Cannot write the ledger" in output
     key.ledger.add("last")
     assert texts(key) == ["first", "last"]
+
+
+def test_a_line_that_is_repeated_is_checked_once(key, monkeypatch):
+    word, path = key.ledger.add("mine"), key.folder / "ledger.txt"
+    path.write_bytes(path.read_bytes() * 200_000)
+    checked = []
+    monkeypatch.setattr("grow_core.keys.ledger.to_word", lambda *given: checked.append(0) or to_word(*given))
+    assert (key.ledger.find(word).text, len(checked)) == ("mine", 1)

@@ -58,7 +58,7 @@ def test_reading_writes_nothing(store):
 
     def look():
         before = {path: (path.read_bytes(), path.stat().st_mtime_ns) for path in key.folder.iterdir()}
-        found = key.record.count(), len(key.record.page()), len(key.record.sketches(entry(1).word))
+        found = key.record.count(), len(key.record.page()), len(key.record.descriptors())
         assert before == {path: (path.read_bytes(), path.stat().st_mtime_ns) for path in key.folder.iterdir()}
         return found
 
@@ -76,11 +76,11 @@ def test_the_file_is_private_and_a_deleted_entry_leaves_no_trace(store):
     assert (key.folder / "record.sqlite").stat().st_mode & 0o077 == 0
 
 
-def test_the_largest_entries_take_under_8_kb(store):
+def test_the_largest_entries_take_under_7_kb(store):
     key, noise = store.load("default"), random.Random(0).randbytes
     full = {"thumbnail": noise(3000), "name": "n" * 255, "prompt": "p" * 800, "sha256": "a" * 64}
     key.record.merge(entry(n, sketch=noise(588), **full) for n in range(500))
-    assert (key.folder / "record.sqlite").stat().st_size / 500 < 8192
+    assert (key.folder / "record.sqlite").stat().st_size / 500 < 7168
 
 
 def test_racing_processes_lose_nothing(store):
@@ -138,3 +138,18 @@ def test_a_cut_or_altered_backup_counts_the_pictures_lost(store, tmp_path):
     data = export_key(store, "default").replace(b"1.png", b"7.png")[:-5]
     result = restore(KeyStore(tmp_path / "away"), [("cut.txt", data)])
     assert result.keys[0].pictures == 1 and "lacks 2 recorded pictures" in result.problems[0]
+
+
+def test_every_file_of_a_picture_is_found_by_its_hash_and_by_its_source(record):
+    old = entry(1, name="a.png", sha256="a" * 64, source_sha256="1" * 64, settings="strength 1")
+    new = replace(old, sha256="b" * 64, source_sha256="2" * 64)
+    for each in (entry(1, title="a fox", grown=True), old, new, old):
+        record.add(each)
+    (listed,) = record.page()
+    assert (listed.label, listed.sha256, listed.grown) == ("a.png", "b" * 64, True)
+    assert [each.file for each in record.with_hash("a" * 64)] == [old.file]
+    assert [each.file for each in record.with_source("2" * 64)] == [new.file]
+    assert record.with_hash(old.pixels_sha256) == [listed]
+    assert record.with_hash("1" * 64) == record.with_source("a" * 64) == []
+    record.delete([old.id])
+    assert record.with_hash("a" * 64) == record.descriptors() == []
