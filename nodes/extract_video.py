@@ -8,7 +8,7 @@ from comfy.model_management import get_torch_device, throw_exception_if_processi
 from comfy_api.latest import io
 from torch import Tensor
 
-from ..grow_core import Frames, read_clip
+from ..grow_core import Frames, keys_beside, read_clip
 from .sockets import CATEGORY, key_input
 from .store import KeyChoice, ledgers_version
 from .verdicts import readings_ui
@@ -48,7 +48,8 @@ class GROWExtractVideo(io.ComfyNode):
     ) -> io.NodeOutput:
         batch, cancel = frames_of(video, frames, frame_rate), throw_exception_if_processing_interrupted
         with opened(video) if batch is None else nullcontext(Frames(*batch)) as clip:
-            reading = read_clip(clip, key.load(), device=get_torch_device(), cancel=cancel)
+            asked, *others = keys_beside(key.load())
+            reading = read_clip(clip, asked, device=get_torch_device(), cancel=cancel, other_keys=others)
             ui = readings_ui([reading], [(clip.picture(reading.frame), None)])
         report = json.dumps(reading.report(), ensure_ascii=False)
         return io.NodeOutput(reading.found, reading.message or "", reading.p_value, report, ui=ui)

@@ -12,8 +12,8 @@ import torch
 
 from ..detect.attempts import Attempts
 from ..detect.search import Cancel, Search
+from ..detect.stages import Stage, attempts_for, widen
 from ..keys.key import Key
-from ..reading.pipeline import Stage, attempts_for, widen
 from ..signal.clip import Clip
 from .samples import FINEST, Samples, spread
 from .tracks import Track, follow
@@ -98,6 +98,7 @@ class Scan:
 def _add(track: Track, tracks: list[Track]) -> None:
     if known := next(filter(track.same, tracks), None):
         known.runs += track.runs
+        known.moved |= track.moved
         known.z_score = max(known.z_score, track.z_score)
     else:
         tracks.append(track)

@@ -62,7 +62,6 @@ class Naming:
     candidates: tuple[Work, ...] = ()  # near-duplicates, oldest first, of which it shows one
 
     @property
-    def caution(self) -> str | None:
-        if self.work:
-            return None
-        return AMBIGUOUS if self.candidates else UNRECORDED
+    def subjects(self) -> frozenset[str]:
+        """The ids of the pictures and clips that it speaks of."""
+        return frozenset(work.clip or work.id for work in (self.work, *self.candidates) if work)

@@ -11,6 +11,9 @@ from benchmarks.decoy import Decoy
 from grow_core import (
     Frames,
     GrowError,
+    Key,
+    KeyStore,
+    Origin,
     make_mark,
     mark_frames,
     mark_picture,
@@ -103,6 +106,68 @@ def test_a_mark_copied_onto_another_clip_is_not_named(clip, key):
     assert "no record of marking" in reading.caution
 
 
+def test_only_the_stretch_that_matches_the_record_is_claimed(clip, key):
+    forged = (other() + 2 * (clip.astype(int) - pan())).clip(0, 255).astype(np.uint8)
+    reading = read(np.concatenate([forged, clip[:12], forged[:12]]), key)
+    assert [(bool(match.work), match.times) for match in reading.matches] == [
+        (True, ((2, 3.5),)),
+        (False, ((0, 2), (3.5, 5))),
+    ]
+    assert reading.caution.startswith("Part of this has your mark, on a picture that you have no record")
+
+
+def test_a_still_from_anywhere_names_the_clip():
+    """A quick pan, with a cut to a shot of a quarter of a second."""
+    key, quick = new_key(), pan(14, astronaut, speed=24)
+    frames = marked(np.concatenate([quick[:10], pan()[:2], quick[10:]]), key)
+    works = [read_picture(frame[:, 8:, 20:], key).matches[0].work for frame in tensor(frames)]
+    assert {work and work.clip for work in works} == {key.record.page()[0].id}
+    assert max(abs(work.moment - index / RATE) for index, work in enumerate(works)) < 0.5
+
+
+@pytest.mark.parametrize("speed", [0.002, 0.008])
+def test_the_times_cover_a_slow_zoom(clip, key, speed, tmp_path):
+    def zoomed(index, frame):
+        share = (1 + speed) ** -index
+        left, top = 100 * (1 - share), 200 * (1 - share)
+        return np.asarray(
+            Image.fromarray(frame).resize((384, 288), box=(left, top, left + 384 * share, top + 288 * share))
+        )
+
+    frames = [zoomed(*each) for each in enumerate(np.concatenate([clip, clip[::-1]]))]
+    with open_clip(write(tmp_path / "a.mp4", np.concatenate([frames, other()]))) as repost:
+        (match,) = read_clip(repost, key).matches
+    assert match.work.clip and match.times == ((0, 4),)
+
+
+def test_a_clip_of_another_key_is_said_to_be(clip, key):
+    reading = read(clip[:8], Key("second", bytes(32)), other_keys=[key])
+    assert not reading.found and [match.key for match in reading.other_matches] == ["test"]
+    assert "read with the key 'test'" in reading.advice
+
+
+def test_a_clip_with_no_mark_resembles_its_entry(clip, key):
+    reading = read(pan()[:8], key)
+    assert not reading.found and [each.work.clip for each in reading.resembles] == [key.record.page()[0].id]
+
+
+def test_a_damaged_record_is_not_taken_for_an_empty_one(clip, tmp_path):
+    key = KeyStore(tmp_path).add("test", SECRET)
+    (key.folder / "record.sqlite").write_bytes(b"rubbish" * 999)
+    for frames in (clip[:8], pan()[:2]):
+        reading = read(frames, key)
+        assert reading.record_damaged and "no record" not in (reading.caution or "")
+
+
+def test_a_recorded_file_is_named_by_its_hash_among_clips_like_it():
+    mark = make_mark(new_key(), "@ada")
+    first, _ = mark_frames(tensor(pan(4)), mark, RATE, origin=Origin("a.mp4", "a" * 64))
+    mark_frames(first - (first > 0).byte(), mark, RATE, origin=Origin("b.mp4", "b" * 64))
+    (match,) = read_clip(Frames(first, RATE), mark.key).matches
+    assert match.work is None and {work.name for work in match.candidates} == {"a.mp4", "b.mp4"}
+    assert read_clip(Frames(first, RATE), mark.key, sha256="a" * 64).matches[0].work.name == "a.mp4"
+
+
 def test_a_long_marked_clip_is_read_from_few_frames(clip, key):
     fetched = set()
 
@@ -111,7 +176,9 @@ def test_a_long_marked_clip_is_read_from_few_frames(clip, key):
             fetched.add(index)
             return tensor(clip[index % len(clip)][None])[0]
 
-    (match,) = read_clip(Looped(tensor(clip[:1]).expand(60 * RATE, -1, -1, -1), RATE), key).matches
+    (match,) = read_clip(
+        Looped(tensor(clip[:1]).expand(60 * RATE, -1, -1, -1), RATE), key, works=False
+    ).matches
     assert match.times == ((0, 60),)
     assert len(fetched) <= 32
 
