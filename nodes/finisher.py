@@ -1,5 +1,6 @@
 """Fits guidance to a model: through its VAE, or for SD and SDXL through the networks that we ship."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -9,10 +10,7 @@ from comfy.model_management import throw_exception_if_processing_interrupted
 from torch import Tensor
 
 from ..grow_core import GrowError
-from ..grow_core.guidance.estimate import EstimateFinisher
-from ..grow_core.guidance.finish import Finisher, VaeFinisher
-from ..grow_core.guidance.network_adapter import load_networks
-from ..grow_core.guidance.profile import INSTEAD, Profile, profile_vae
+from ..grow_core.guidance import INSTEAD, EstimateFinisher, Finisher, Profile, VaeFinisher, profile_vae
 from .images import HostVae
 
 _NETWORKS = {"SD15": "sd15", "SDXL": "sdxl"}  # by the name of the host's latent format
@@ -31,33 +29,40 @@ class HostAutoencoder:
 
     vae: Any
     latent_format: Any
-    device: torch.device
 
     def encode(self, pixels: Tensor) -> Tensor:
         throw_exception_if_processing_interrupted()
         latent = HostVae(self.vae).encode(pixels)
-        return self.latent_format.process_in(latent.to(self.device, torch.float32))
+        return self.latent_format.process_in(latent.to(pixels.device, torch.float32))
 
     def decode(self, latent: Tensor) -> Tensor:
         throw_exception_if_processing_interrupted()
         frames = self.vae.decode(self.latent_format.process_out(latent))
-        return frames.flatten(0, -4).movedim(-1, 1).to(self.device, torch.float32)
+        return frames.flatten(0, -4).movedim(-1, 1).to(latent.device, torch.float32)
 
 
-def finisher_for(model: Any, vae: Any) -> Finisher:
-    latent_format, device = model.get_model_object("latent_format"), model.load_device
-    name = _NETWORKS.get(type(latent_format).__name__)
-    networks = load_networks(name, device) if name else None
+def out_of_memory(error: Exception) -> bool:
+    """Only CUDA has a type for it. The CPU, MPS and DirectML say so in a RuntimeError."""
+    words = "out of memory|not enough memory|allocate (memory|tensor)"
+    return isinstance(error, MemoryError | torch.OutOfMemoryError) or bool(re.search(words, str(error), re.I))
+
+
+def finisher_for(model: Any, vae: Any) -> Finisher | None:
+    """None if there is too little memory to measure the VAE just now."""
+    latent_format = model.get_model_object("latent_format")
+    network = _NETWORKS.get(type(latent_format).__name__)
     if vae is None:
-        if networks is None:
+        if network is None:
             raise GrowError(_CONNECT)
-        return EstimateFinisher(networks)
-    autoencoder = HostAutoencoder(vae, latent_format, device)
-    known, space = _profiles.setdefault(vae, {}), (type(latent_format), latent_format.scale_factor, device)
+        return EstimateFinisher(network)
+    autoencoder = HostAutoencoder(vae, latent_format)
+    known, space = _profiles.setdefault(vae, {}), (type(latent_format), latent_format.scale_factor)
     if space not in known:
         try:
-            known[space] = profile_vae(autoencoder, device, networks)
-        except (RuntimeError, ValueError, IndexError) as error:  # as a VAE for sound or shapes would raise
+            known[space] = profile_vae(autoencoder, network)
+        except (RuntimeError, ValueError, IndexError, MemoryError) as error:  # as a VAE for sound would raise
+            if out_of_memory(error):
+                return None
             raise GrowError(
                 f"The connected VAE could not encode and decode a still picture for this model ({error}). "
                 f"Connect the one that VAE Decode uses. If that is the one: {INSTEAD}"

@@ -5,8 +5,7 @@ from typing import Any
 
 from comfy_api.latest import io
 
-from ..grow_core.guidance.growth import Settings
-from .finisher import finisher_for
+from ..grow_core.guidance import Settings
 from .notices import announce
 from .sockets import CATEGORY, guidance_inputs
 from .store import KeyChoice
@@ -31,4 +30,4 @@ class GROWModelPatch(io.ComfyNode):
         settings, say = Settings(**fields), partial(announce, patch=cls.hidden.unique_id)
         if settings.strength == 0:
             return io.NodeOutput(switched_off(model, say))
-        return io.NodeOutput(Guidance(key, settings, finisher_for(model, vae), say).patch(model))
+        return io.NodeOutput(Guidance(key, settings, vae, say).patch(model))

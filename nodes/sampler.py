@@ -8,8 +8,7 @@ import nodes
 from comfy_api.latest import io
 
 from ..grow_core import GrowError
-from ..grow_core.guidance.growth import Settings
-from .finisher import finisher_for
+from ..grow_core.guidance import Settings
 from .notices import OFF, Status
 from .sockets import CATEGORY, guidance_inputs
 from .store import KeyChoice
@@ -42,7 +41,7 @@ class GROWGuidedKSampler(io.ComfyNode):
                 return io.NodeOutput(latent, ui=status.ui)
             if inputs["denoise"] == 0:
                 raise GrowError(_NO_STEPS)
-            guidance = Guidance(key, settings, finisher_for(model, vae), status.say, strict=True)
+            guidance = Guidance(key, settings, vae, status.say, strict=True)
             (latent,) = nodes.common_ksampler(guidance.patch(model), latent=latent_image, **inputs)
             return io.NodeOutput(latent, ui=status.ui)
 

@@ -3,7 +3,7 @@
 from comfy_api.latest import io
 
 from ..grow_core.embed.mark import MAX_STRENGTH
-from ..grow_core.guidance.growth import Settings
+from ..grow_core.guidance import Settings
 
 CATEGORY = "GROW"
 KeySocket = io.Custom("GROW_KEY")
@@ -34,7 +34,7 @@ def guidance_inputs() -> list[io.Input]:
         io.Boolean.Input(
             "hold",
             default=Settings.hold,
-            tooltip="Keeps the mark through the last step. Leave it on: later steps erase an early mark.",
+            tooltip="Goes on growing the mark after end_percent. Leave it on: many samplers need it.",
         ),
         io.Vae.Input(
             "vae",

@@ -12,7 +12,7 @@ from grow_core.signal.pixels import to_image, to_pixels
 
 from .. import paper
 from ..jobs import Job, Plan, Row, where
-from ..marking import VARIANTS, decoded, latent_of
+from ..marking import VARIANTS, decoded
 from ..measures import fidelity
 from ..settings import SETTINGS
 from ..tables import average, figure, rate, table
@@ -46,7 +46,7 @@ def baseline(vae: str, variant: str, picture: Path) -> Row:
 
 
 def _published(vae: str, picture: Path, bits: list[int], key: int) -> Method:
-    latent = latent_of(vae, picture)
+    latent = vae_for(SETTINGS[vae].vae).encode(SETTINGS[vae].load(picture)[None] / 255)
     marked = decoded(vae, paper.embed(latent, bits, key))
 
     def read(image: Image.Image) -> list[int]:

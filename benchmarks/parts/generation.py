@@ -10,9 +10,9 @@ from torch import Tensor
 
 from harness.layout import link
 
-from ..hosting import from_host, host
+from ..hosting import from_host, host, host_key
 from ..jobs import Job, Plan, Row
-from ..marking import STRONG, VARIANTS, Pair, finished, mark_for, secret_for
+from ..marking import STRONG, VARIANTS, Pair, finished, mark_for
 from ..trials import EDITS, trial
 from .robustness import tables
 
@@ -24,7 +24,7 @@ def jobs(plan: Plan) -> list[Job]:
         Job(generated, variant=name, checkpoint=plan.checkpoint, prompt=prompt, size=plan.size)
         for prompt in plan.prompts[: plan.limit]
         for name, variant in VARIANTS.items()
-        if variant.known and variant.connected and not variant.spread
+        if variant.connected and variant.grows
     ]
 
 
@@ -57,21 +57,13 @@ def _render(checkpoint: Path, prompt: str, size: int, strength: float) -> Tensor
         positive=call("CLIPTextEncode", clip=clip, text=prompt),
         negative=call("CLIPTextEncode", clip=clip, text=""),
         latent_image=call("EmptyLatentImage", width=size, height=size),
-        key=_host_key(prompt),
+        key=host_key(mark_for(prompt)),
         vae=vae,
         strength=strength,
         seed=Random(prompt).getrandbits(32),
         **SAMPLING,
     )
     return from_host(call("VAEDecode", samples=latent, vae=vae))
-
-
-@cache
-def _host_key(prompt: str) -> object:
-    """The prompt's key and message, put in the host's temporary store."""
-    mark = mark_for(prompt)
-    host().module("nodes.store").key_store().add(mark.key.fingerprint, secret_for(prompt))
-    return host().call("GROWKey", key_name=mark.key.fingerprint, message=mark.message)
 
 
 def report(rows: list[Row]) -> list[str]:

@@ -3,16 +3,14 @@
 import torch
 from torch import Tensor
 
-from grow_core.guidance.adapter import Compensated
-from grow_core.guidance.estimate import EstimateFinisher
-from grow_core.guidance.growth import Guide, Settings
-from grow_core.guidance.network_adapter import load_networks
+from grow_core.guidance import EstimateFinisher, Guide, Run, Settings
 
 from ..jobs import Job, Plan, Row
 from ..marking import mark_for
-from ..sampling import STEPS, sample, schedule
 from ..tables import figure, table
 from ..timing import DEVICE, seconds
+
+STEPS = 20
 
 
 def jobs(plan: Plan) -> list[Job]:
@@ -21,17 +19,27 @@ def jobs(plan: Plan) -> list[Job]:
 
 @torch.inference_mode()
 def overhead() -> Row:
-    mark, sigmas, networks = mark_for("speed"), schedule(STEPS), load_networks("sd15", DEVICE)
-    adapter = Compensated(networks.quick, 0.6)  # as with the VAE connected
-    guide, centre = Guide(mark, adapter, Settings(), sigmas), torch.randn(1, 4, 64, 64, device=DEVICE)
-    added = seconds(lambda: sample(centre, sigmas, guide), 9) - seconds(lambda: sample(centre, sigmas), 9)
-    large, sigma = torch.randn(1, 4, 128, 128, device=DEVICE), torch.ones(1, device=DEVICE)
-    other = Guide(mark, adapter, Settings(), sigmas)  # a guide serves one shape
+    mark, finisher, sigmas = (
+        mark_for("speed"),
+        EstimateFinisher("sd15"),
+        torch.linspace(14, 0, STEPS + 1, device=DEVICE),
+    )
+    direction = finisher.direction
+
+    def guided(x: Tensor) -> Guide:
+        """A whole run, around a model that costs nothing."""
+        guide = Guide(mark, direction, Settings(), Run(torch.zeros_like(x), x, sigmas.tolist()))
+        for sigma in sigmas[:-1]:
+            guide.predict(lambda shown: shown, x, sigma)
+        return guide
+
+    centre, large = (torch.randn(1, 4, side, side, device=DEVICE) for side in (64, 128))
+    guide = guided(centre)
     return {
-        "added": added,
+        "added": seconds(lambda: guided(centre), 9),
         "sampling": STEPS * _model_step(centre),
-        "call": seconds(lambda: [other.correct(large, sigma) for _ in range(STEPS)], 9) / STEPS,
-        "estimate": seconds(lambda: EstimateFinisher(networks).finish(centre, guide)),
+        "call": seconds(lambda: guided(large), 9) / STEPS,
+        "estimate": seconds(lambda: finisher.finish(centre, guide)),
         "machine": torch.cuda.get_device_name() if centre.is_cuda else f"{torch.get_num_threads()} threads",
         "gpu": centre.is_cuda,
     }

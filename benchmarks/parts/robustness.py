@@ -11,16 +11,15 @@ from ..settings import SETTINGS
 from ..tables import average, figure, mean, rate, rates, table
 from ..trials import EDITS, accepted, trial, wrong_texts
 
-# Nothing is shipped for TAEF2, so it is always unknown. Mark Image is the same whatever the VAE.
+# Mark Image is the same whatever the VAE. No denoiser paints in SDXL's latent, so nothing grows there.
 RUNS = {
     "sd15": tuple(VARIANTS),
-    "sdxl": tuple(VARIANTS),
-    "taef2": ("sampler", "spread", "sampler-strong"),
-    "taef2-1mp": ("sampler", "spread"),
-    "sdxl-large": ("sampler", "estimate"),
+    "sdxl": ("image", "image-strong", "ungrown"),
+    "taef2": ("sampler", "sampler-strong", "ungrown"),
+    "taef2-1mp": ("sampler", "ungrown"),
     "taef2-large": ("sampler",),
 }
-_HALVED = ("sampler-strong", "spread", "estimate")  # these take every second of a setting's pictures
+_HALVED = ("sampler", "sampler-strong", "ungrown", "estimate")  # these take at most every second picture
 
 # What has no target is only reported.
 _RATES = {"known light": 100, "known posting": 99, "known paper": 98, "blind light": 95}
@@ -29,15 +28,15 @@ _STRONG = {"psnr sd15": 30, "psnr sdxl": 35, "blind light": 100, "blind posting"
     f"known {suite}": 100 for suite in ("light", "posting", "paper")
 }
 _LEAST: dict[str, dict[str, float]] = {
-    "sampler": {**_USUAL, "psnr sd15": 40, "psnr sdxl": 43, "psnr taef2": 44, "psnr taef2-1mp": 47},
-    "unknown": {"psnr sd15": 35, "psnr sdxl": 35, **_RATES},
+    "sampler": {**_RATES},
+    "ungrown": {**_USUAL, "psnr sd15": 40, "psnr sdxl": 43, "psnr taef2": 44, "psnr taef2-1mp": 47},
     "image": {**_USUAL, "ssimulacra2 sd15": 85, "ssimulacra2 sdxl": 92, "worst sdxl": 88}
     | {"known hard sd15": 92, "known hard sdxl": 97},
     "estimate": {**_USUAL},
     "sampler-strong": {**_STRONG},
     "image-strong": {**_STRONG},
 }
-_BLOTCH = {"sampler": 1.5, "image": 1.5, "estimate": 1.5, "unknown": 2.0}
+_BLOTCH = {"sampler": 1.5, "image": 1.5, "estimate": 1.5, "ungrown": 1.5}
 _EDIT_SLACK = 10  # points by which one edit may fall below its suite's target
 _MOST_REFUSED = 2
 _KINDS = ("known", "blind")
@@ -49,7 +48,7 @@ def jobs(plan: Plan) -> list[Job]:
         Job(suites, vae=vae, variant=variant, picture=picture)
         for vae, variants in RUNS.items()
         for variant in variants
-        for picture in plan.some(vae=vae)[:: 2 if variant in _HALVED else 1]
+        for picture in plan.some(vae=vae)[:: 2 if variant in _HALVED and SETTINGS[vae].every == 1 else 1]
     ]
 
 
@@ -60,9 +59,8 @@ def suites(vae: str, variant: str, picture: Path) -> Row:
 
 def report(rows: list[Row]) -> list[str]:
     blocks = [
-        "The sampler runs on the stand-in denoiser against the same run unguided: at zero spread, where the "
-        f"finish writes all of the mark, unless a spread is named. Strong is strength {STRONG}. An unknown "
-        f"VAE has nothing shipped for it. Each picture has its own key and message. Known reads use "
+        "The sampler runs on a trained denoiser. Its fidelity is the finish's, against the grown picture. "
+        f"Strong is strength {STRONG}. Each picture has its own key and message. Known reads use "
         f"a ledger of {LEDGER:,}. Targets are in brackets, and means leave out refused pictures."
     ]
     for vae in SETTINGS:

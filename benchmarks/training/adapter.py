@@ -1,4 +1,4 @@
-"""Trains one VAE's pair of adapters, by gradients through its decoder. It needs a GPU to be quick.
+"""Trains one VAE's adapter, by gradients through its decoder. It needs a GPU to be quick.
 
 python -m benchmarks.training.adapter sd15|sdxl PICTURES
 """
@@ -18,7 +18,7 @@ from grow_core.embed.allocation import allocate
 from grow_core.embed.masking import just_noticeable
 from grow_core.embed.writer import View, observe
 from grow_core.format.constants import CELL
-from grow_core.guidance.network_adapter import NETWORKS, Networks
+from grow_core.guidance.network import NETWORKS, Adapter
 from grow_core.guidance.probes import band_noise
 from grow_core.signal.pixels import to_pixels
 from grow_core.signal.resample import blur, resample
@@ -29,8 +29,7 @@ from .fit import fit
 
 SIDE = 192
 CELLS, FINE = (SIDE // CELL,) * 2, (2 * SIDE // CELL,) * 2
-BATCHES = {"quick": 4, "fine": 6}
-BATCH = sum(BATCHES.values())
+BATCH = 6
 FAITHFUL = 3.0  # the weight of error in the mark's own band, beside error of any kind
 COLOUR = 8.0  # and of broad changes of colour on smooth ground
 RATE = 2.5e-3
@@ -71,22 +70,15 @@ def _crop(picture: Image.Image, rng: random.Random) -> Tensor:
     return crop.flip(2) if rng.random() < 0.5 else crop
 
 
-def batch_loss(networks: Networks, decode: Callable[[Tensor], Tensor], crops: Crops) -> Tensor:
+def batch_loss(adapter: Adapter, decode: Callable[[Tensor], Tensor], crops: Crops) -> Tensor:
     latent, before = crops.batch()
     plane = resample(luma(before), FINE, lobes=2)
     view = View(plane, just_noticeable(plane), 0)
     response = observe(view)[1].clamp(min=0)
     change = allocate(view.jnd, response, 1.0)[0] * _patterns(latent.device)
 
-    adapters = [networks.get_submodule(name) for name in BATCHES]
-    sizes = list(BATCHES.values())
-    previews = [adapter(part) for adapter, part in zip(adapters, latent.split(sizes), strict=True)]
-    marked = latent + torch.cat(
-        [each.direction(part) for each, part in zip(previews, change.split(sizes), strict=True)]
-    )
-    after = decode(marked)
-    again = [adapter(part) for adapter, part in zip(adapters, marked.detach().split(sizes), strict=True)]
-    seen = [torch.cat([each.luma for each in group]) for group in (previews, again)]
+    marked = latent + adapter.change(latent, change)
+    after, seen = decode(marked), [adapter.luma(latent), adapter.luma(marked.detach())]
     truth = [plane, resample(luma(after.detach()), FINE, lobes=2)]
     return _direction_loss(after - before, change, view.jnd, response) + _luma_loss(seen, truth)
 
@@ -134,8 +126,8 @@ def train(vae: DiffusersVae, pictures: Path, steps: int, count: int, target: Pat
         return (model.decode((latent / vae.scale).to(vae.dtype)).sample.float() * 127.5 + 127.5).clamp(0, 255)
 
     decoder = torch.compile(decode) if vae.device.type == "cuda" else decode
-    crops, networks = Crops(vae, decoder, pictures, count), Networks().to(vae.device)
-    fit(networks, lambda: batch_loss(networks, decoder, crops), steps, RATE, target)
+    crops, adapter = Crops(vae, decoder, pictures, count), Adapter().to(vae.device)
+    fit(adapter, lambda: batch_loss(adapter, decoder, crops), steps, RATE, target)
     save_file({name: weight.half() for name, weight in load_file(target).items()}, target)
 
 

@@ -114,6 +114,10 @@ class PixelWriter:
         rise = float(solution.after.z_score - before.z_score)
         return min(overall, float(now.z_score - before.z_score) / rise) if rise > 1 else overall
 
+    def view_of(self, pixels: Tensor) -> View:
+        """Of another version of the picture."""
+        return replace(self.view, luma=self._shown(frame_of(pixels, self.device)))
+
     def step_from(self, pixels: Tensor, solution: Solution) -> Tensor:
         """The change that a version of the picture still needs."""
         aim = replace(solution.aim, target=solution.aim.target.minimum(solution.after.z_score))
@@ -138,7 +142,7 @@ class PixelWriter:
         return change * torch.where(change > 0, self._rise, self._fall)
 
     def _version(self, pixels: Tensor, solution: Solution) -> Measurement:
-        return self._measure(self._shown(frame_of(pixels, self.device)), solution.aim.mark, solution.before)
+        return self._measure(self.view_of(pixels).luma, solution.aim.mark, solution.before)
 
     def _measure(self, plane: Tensor, mark: Mark, before: Measurement) -> Measurement:
         return measure(replace(before.view, luma=plane, shift=before.projection.shift), mark)

@@ -1,7 +1,4 @@
-"""One gradient step on the DCT loss. The sampler and finished pictures are both marked by it.
-
-All of it is tensor arithmetic, with no branch on a value, so a GPU never waits.
-"""
+"""One gradient step on the DCT loss. Pictures, clips and the sampler's finish are all marked by it."""
 
 from dataclasses import dataclass, replace
 
@@ -64,11 +61,11 @@ class Measurement:
         return self.projection.adjoint(weights * self.signs)
 
 
-def descend(view: View, mark: Mark, strength: float, share: Tensor | float = 1.0) -> Tensor:
-    """−η · mask ⊙ ∇L, in (B, h, w) levels of luma, until the picture holds `share` of the mark."""
+def descend(view: View, mark: Mark, strength: float) -> Tensor:
+    """−η · mask ⊙ ∇L, in (B, h, w) levels of luma."""
     now = measure(view, mark)
     mask, attainable = allocate(view.jnd, now.response, strength)
-    return mask * descent(now, strength * view.allowance.target(attainable), strength, attainable, share)
+    return mask * descent(now, strength * view.allowance.target(attainable), strength, attainable)
 
 
 def measure(view: View, mark: Mark, allowed: Tensor | None = None) -> Measurement:
@@ -82,14 +79,12 @@ def measure(view: View, mark: Mark, allowed: Tensor | None = None) -> Measuremen
     return Measurement(projection, signs, projections, Scores.of(projections), response, view)
 
 
-def descent(
-    now: Measurement, target: Tensor, strength: float, curvature: Tensor, share: Tensor | float = 1.0
-) -> Tensor:
+def descent(now: Measurement, target: Tensor, strength: float, curvature: Tensor) -> Tensor:
     """(B, h, w): −η ∇L as a pattern. `curvature` is the z-score that a pattern of unit RMS adds."""
     # A grown mark's bits are uneven, but what they hold beyond the target makes up for that.
     surplus = (now.z_score - target).clamp(min=0) / _SURPLUS
     scatter = (SCATTER / max(strength, 1e-6) + surplus) * _is_ours(*now.scores.totals.split(1, 1))
-    gradient = dct_loss_gradient(now.scores, _dead_zone(target, scatter, share, now.view))
+    gradient = dct_loss_gradient(now.scores, _dead_zone(target, scatter, now.view))
     return now.pattern(-_step_size(gradient, curvature, target) * gradient)
 
 
@@ -111,10 +106,10 @@ def _is_ours(payload: Tensor, pilot: Tensor) -> Tensor:
     return pilot <= (2 * payload).clamp(min=6)
 
 
-def _dead_zone(target: Tensor, scatter: Tensor, share: Tensor | float, view: View) -> DeadZone:
+def _dead_zone(target: Tensor, scatter: Tensor, view: View) -> DeadZone:
     """The kept part of a picture may hold more of the mark than the rest would aim at by itself."""
     both = torch.cat([target, view.allowance.pilot * target], 1)
-    return DeadZone(share * both, both if view.whole else None, scatter / (share + 1e-6))
+    return DeadZone(both, both if view.whole else None, scatter)
 
 
 def _step_size(gradient: Tensor, curvature: Tensor, target: Tensor) -> Tensor:

@@ -1,6 +1,6 @@
-"""After the last step: brings the mark up to its target, and says how each picture ended."""
+"""After the last step: adds the pilot and whatever payload did not grow, and says how each picture ended."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import torch
@@ -8,8 +8,10 @@ from torch import Tensor
 
 from ..embed.mark import Mark
 from ..embed.verification import verify
+from ..embed.writer import View, measure
+from ..signal.geometry import Grid
 from ..vae import Autoencoder
-from .adapter import Adapter
+from .carriers import Direction
 from .growth import Guide
 from .line_search import LineSearch, Point
 from .profile import Profile
@@ -24,17 +26,18 @@ class Outcome:
     problem: str | None = None  # why the picture cannot be called marked, for the user
     estimated: bool = False  # from the latent, not read from pixels
     picture: Tensor | None = None  # (3 or 4, H, W) bytes: as it will be saved, or in grey if estimated
+    grid: Grid | None = None  # where the mark lies in it
+    grown: float = 0.0  # the share of the message's evidence that was there before the finish
+
+    def with_growth(self, share: float) -> "Outcome":
+        return replace(self, grown=share)
 
 
 class Finisher(Protocol):
     """Latents are in model space."""
 
     @property
-    def adapter(self) -> Adapter:
-        """For growth."""
-
-    @property
-    def growth(self) -> float: ...
+    def direction(self) -> Direction: ...
 
     @property
     def channels(self) -> tuple[int, ...]: ...
@@ -52,12 +55,8 @@ class VaeFinisher:
     profile: Profile
 
     @property
-    def adapter(self) -> Adapter:
-        return self.profile.adapter
-
-    @property
-    def growth(self) -> float:
-        return self.profile.growth
+    def direction(self) -> Direction:
+        return self.profile.direction
 
     @property
     def channels(self) -> tuple[int, ...]:
@@ -65,7 +64,6 @@ class VaeFinisher:
 
     @torch.no_grad()
     def finish(self, latent: Tensor, guide: Guide) -> tuple[Tensor, list[Outcome]]:
-        latent = guide.retracted(latent)  # the route writes what growth did with less error
         pictures = self.vae.decode(latent)
         areas = [None] * len(latent) if guide.painted is None else guide.painted
         searches = [
@@ -84,12 +82,26 @@ class VaeFinisher:
             point is not search.last for point, search in zip(points, searches, strict=True)
         ):
             again = zip(outcomes, self.check(latent, guide.mark), strict=True)  # never yet decoded together
-            return latent, [old if old.problem else new for old, new in again]
-        return latent, list(outcomes)
+            outcomes = tuple(old if old.problem else new for old, new in again)
+        return latent, [
+            outcome if outcome.problem else outcome.with_growth(_grown(search, guide.mark, shift))
+            for outcome, search, shift in zip(outcomes, searches, guide.shifts, strict=True)
+        ]
 
     @torch.no_grad()
     def check(self, latent: Tensor, mark: Mark) -> list[Outcome]:
         return [_read_back(picture, mark) for picture in self.vae.decode(latent)]
+
+
+def grown_share(before: View, after: View, mark: Mark, shifts: Tensor) -> list[float]:
+    """The payload's z-score before the finish, where it was grown, over its z-score after."""
+    grown = measure(replace(before, shift=shifts.to(before.luma.device)), mark).z_score
+    return (grown / measure(after, mark).z_score).nan_to_num(0, 0, 0).clamp(0, 1).flatten().tolist()
+
+
+def _grown(search: LineSearch, mark: Mark, shift: Tensor) -> float:
+    after = search.writer.view_of(search.best.picture[:3])
+    return grown_share(search.writer.view, after, mark, shift[None])[0]
 
 
 def _conclude(search: LineSearch) -> tuple[Point, Outcome]:
@@ -104,4 +116,4 @@ def _read_back(picture: Tensor, mark: Mark) -> Outcome:
         return Outcome(0.0, NOT_FINITE)
     saved = (255 * picture).clamp(0, 255).byte()  # Save Image truncates
     result = verify(saved[:3], mark, saved[3] / 255 if len(saved) > 3 else None)
-    return Outcome(result.margin, result.problem, picture=saved)
+    return Outcome(result.margin, result.problem, picture=saved, grid=result.grid)

@@ -1,20 +1,34 @@
-"""One sampling run's guidance: grow the mark in the predicted x0, and hold it."""
+"""Grows the mark: steers the noise out of which the model makes its detail, until it spells the message.
+
+With x = alpha · x0 + sigma · noise, a prediction of x0 implies a noise. The loss is the distance of that
+noise's carriers from a target with their own sizes and the message's signs. So the picture is another sample
+of the same model, and nothing is laid over it.
+
+A correction of x0 acts on a run only through the noise that it leaves in the next x. Euler's step carries it
+there exactly, but multistep and two-call samplers extrapolate it, some by hundreds of times. So the guide
+takes that part of each step itself: it keeps the sum of its corrections, and shows the model x with them in.
+"""
 
 import math
-from collections.abc import Sequence
+import zlib
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
+from ..embed.layout import Layout
 from ..embed.mark import Mark, check_strength
-from ..embed.writer import descend
+from ..embed.verification import READABLE
+from ..embed.writer import View, measure
 from ..errors import GrowError
-from .adapter import Adapter
-from .canvas import LatentCanvas
+from ..format.constants import TILE
+from ..signal.resample import resample
+from .carriers import Carriers, Direction
 
-GROWN = 0.8  # the share of the mark that sampling grows and holds; the finish adds the rest more exactly
-NOISE_SHARE = 0.05  # growth moves x0 by at most this share of the step's noise, as RMS
+HELD = 0.43  # sigma over alpha, down to which `hold` acts. Later noise no longer becomes detail in the band
+_LEVELS = 32  # about the levels of luma in a unit of latent
 
 
 @dataclass(frozen=True)
@@ -29,68 +43,129 @@ class Settings:
         if not 0 <= self.start_percent < self.end_percent <= 1:
             raise GrowError("start_percent must be below end_percent, and both between 0 and 1.")
 
+    def window(self, steps: int) -> range:
+        first = min(int(self.start_percent * steps + 1e-6), steps - 1)
+        return range(first, max(first + 1, math.ceil(self.end_percent * steps - 1e-6)))
+
+
+@dataclass(frozen=True)
+class Run:
+    """What a sampler starts from. Tensors are (B, C, h, w) in model space, on the model's device."""
+
+    source: Tensor
+    noise: Tensor
+    sigmas: Sequence[float]
+    flow: bool = False  # whether alpha is 1 − sigma, and not 1
+    painted: Tensor | None = None  # (B, h, w): 0 where inpainting keeps the source
+    prompt: str = ""
+
+
+def noise_loss(coefficients: Tensor, target: Tensor, signs: Tensor) -> Tensor:
+    """L = ½ ‖(DCT(noise) − S) ⊙ M‖². M is 1 wherever there is a sign, and S is `target_for`."""
+    return ((coefficients - target) * signs).square().sum() / 2
+
+
+def target_for(coefficients: Tensor, signs: Tensor) -> Tensor:
+    """No carrier is pushed beyond its own size, which would make a picture harsher."""
+    return coefficients.abs() * signs
+
+
+def noise_loss_gradient(coefficients: Tensor, signs: Tensor) -> Tensor:
+    """∂L/∂coefficients in closed form, since a sampler runs without autograd. A step of 1 reaches S."""
+    return (coefficients * signs).clamp_(max=0).mul_(signs).mul_(2)
+
 
 class Guide:
-    """Lives for one run. `sigmas` are that run's own, as plain numbers, and latents are in model space.
+    """Lives for one run. All of a call is tensor arithmetic, so a GPU never waits."""
 
-    `painted` is as for `LatentCanvas`, and `growth` scales all that is grown.
+    def __init__(self, mark: Mark, direction: Direction, settings: Settings, run: Run) -> None:
+        self.mark, self.strength, self.painted, self._flow = mark, settings.strength, run.painted, run.flow
+        self.shifts = _shifts(mark, direction, run)
+        self._carriers = carriers = Carriers(direction, mark, run.source.shape, self.shifts)
+        self._free = run.source.new_ones(run.source[:, :1].shape)
+        if run.painted is not None:
+            self._free *= run.painted[:, None] > 0
+        self._samples = self._free.sum((1, 2, 3), keepdim=True) * run.source.shape[1]
+        self._bounds = _bounds(settings, run)
+
+        # A lower strength turns fewer carriers. Turning each part of the way would drain the band.
+        generator, shape = torch.Generator().manual_seed(0), carriers.signs.shape
+        self._signs = carriers.signs * (torch.rand(shape, generator=generator) < self.strength).to(run.source)
+        # Noise for what the frame cuts off a tile, and inpainting keeps. Without it the rest would drain too.
+        beyond = torch.randn(shape, generator=generator).to(run.source)
+        self._beyond = beyond - self._project(carriers.adjoint(beyond))
+        self._offset = torch.zeros_like(self._beyond)  # the corrections so far, as coefficients of noise
+        self._centre = self._project(run.source)  # of x0, less what the model made of the noise
+        self._last: tuple[Tensor, Tensor] | None = None  # x0, and the direction of the sampler's own noise
+
+    def predict(self, model: Callable[[Tensor], Tensor], x: Tensor, sigma: Tensor) -> Tensor:
+        """One guided call of `model`, which goes from x to x0."""
+        sigma, flat = sigma.max().float(), x.float().flatten(1, -3)
+        alpha = self._alpha(sigma)
+        self._fade(flat, alpha, sigma)
+        own = self._project(flat)
+        noise = (own - alpha * self._centre).div_(sigma).add_(self._beyond).add_(self._offset)
+        gradient = noise_loss_gradient(noise, self._signs).nan_to_num_(0, 0, 0)
+        self._offset.addcmul_(gradient, (sigma > self._bounds[0]) & (sigma < self._bounds[1]), value=-1)
+        shown = self._with_offset(flat, sigma)
+        x0 = model(shown.view_as(x).to(x.dtype))
+        self._remember(flat, shown, x0.float().flatten(1, -3), alpha)
+        return x0
+
+    def unfinished(self, latent: Tensor, sigma: float) -> Tensor:
+        """What to add to a run's result, x over alpha, so that the noise left in it holds the corrections."""
+        alpha, flat = self._alpha(sigma), latent.float().flatten(1, -3).to(self._free.device)
+        self._fade(alpha * flat, alpha, sigma)
+        return self._with_offset(torch.zeros_like(flat), sigma / alpha).view_as(latent).to(latent)
+
+    def _alpha[Sigma: (Tensor, float)](self, sigma: Sigma) -> Sigma | float:
+        return 1 - sigma if self._flow else 1.0
+
+    def _project(self, latent: Tensor) -> Tensor:
+        return self._carriers(latent if self.painted is None else latent * self._free)
+
+    def _with_offset(self, x: Tensor, sigma: Tensor | float) -> Tensor:
+        return x.addcmul(self._carriers.adjoint(self._offset), self._free * sigma)
+
+    def _fade(self, x: Tensor, alpha: Tensor | float, sigma: Tensor | float) -> None:
+        """Ancestral and SDE samplers put fresh noise in place of some of the old, corrections and all."""
+        if self._last is not None:
+            x0, direction = self._last
+            noise = (x - alpha * x0).mul_(self._free / sigma)
+            fresh = (_dot(noise, noise) - _dot(noise, direction).square()) / self._samples
+            self._offset *= (1 - fresh).clamp_(min=0).sqrt_().nan_to_num_(0)
+
+    def _remember(self, x: Tensor, shown: Tensor, x0: Tensor, alpha: Tensor | float) -> None:
+        """Turning the noise about the whole x0 would, once detail has formed, push that detail further."""
+        signal = alpha * x0
+        self._last = x0.clone(), F.normalize((x - signal).mul_(self._free), dim=(1, 2, 3))  # type: ignore[arg-type]
+        noise, predicted = self._project(shown - signal).mul_(self._signs), self._project(x0)
+        noise = noise.mul_(self._signs)
+        self._centre = predicted - noise * (_dot(predicted, noise) / _dot(noise, noise)).clamp_(min=0)
+
+
+def _dot(first: Tensor, second: Tensor) -> Tensor:
+    return (first * second).sum((1, 2, 3), keepdim=True)
+
+
+def _bounds(settings: Settings, run: Run) -> tuple[float, float]:
+    """The sigmas between which a call corrects. Samplers call at other sigmas than the schedule's too."""
+    window = settings.window(len(run.sigmas) - 1)
+    low, held = run.sigmas[window.stop], HELD / (1 + HELD) if run.flow else HELD
+    high = 1.0001 * run.sigmas[window.start] if window.start else math.inf
+    return 1.0001 * (min(low, held) if settings.hold else low), high
+
+
+def _shifts(mark: Mark, direction: Direction, run: Run) -> Tensor:
+    """(B, 1): where the source holds the key's mark already, as after a base sampler. Or else at random.
+
+    The prompt counts, so that variants of one seed lie apart on the tile, and can be told apart when worn.
     """
-
-    def __init__(
-        self,
-        mark: Mark,
-        adapter: Adapter,
-        settings: Settings,
-        sigmas: Sequence[float],
-        flow: bool = False,
-        painted: Tensor | None = None,
-        growth: float = 1.0,
-    ) -> None:
-        self.mark, self.adapter, self.strength, self.painted = mark, adapter, settings.strength, painted
-        plan = shares(settings, len(sigmas) - 1)
-        self.finishes = plan[-1] > 0 and sigmas[-1] <= 0 and settings.strength > 0
-        if self.finishes:
-            # The finish takes the last step's place. Heun also calls the model at the end of a step, and
-            # divides by the sigma there, which after a steep drop would multiply a correction.
-            plan[-1] = 0.0
-        limits = [_limit(sigma, share, flow) for sigma, share in zip(sigmas, plan, strict=False)]
-        self._plan = torch.tensor([[GROWN * growth * share for share in plan], limits])
-        self._starts = 1.0001 * torch.tensor(sigmas[1:-1])  # where each step but the first begins
-        self._added: Tensor | None = None
-
-    def correct(self, x0: Tensor, sigma: Tensor) -> Tensor:
-        """The corrected prediction. The step is looked up on the device, so nothing waits for it."""
-        if self._plan.device != x0.device:
-            self._plan, self._starts = self._plan.to(x0.device), self._starts.to(x0.device)
-        step = (self._starts >= sigma.max()).sum(0, keepdim=True)
-        share, limit = self._plan.index_select(1, step)
-        canvas = LatentCanvas(self.adapter, x0, self.painted)
-        change = canvas.change(descend(canvas.view(), self.mark, self.strength, share))
-        size = torch.linalg.vector_norm(change, dim=tuple(range(1, x0.ndim)), keepdim=True)
-        change = change * (limit * math.sqrt(x0.shape[1:].numel()) / size.clamp(min=1e-12)).clamp(max=1)
-        self._added = change if self._added is None else self._added + change
-        return (x0 + change).to(x0.dtype)
-
-    def retracted(self, latent: Tensor) -> Tensor:
-        """Less whatever of the corrections is still in it as it was added. What the model reworked stays."""
-        if self._added is None:
-            return latent
-        added, axes = self._added.to(latent), tuple(range(1, latent.ndim))
-        likeness = ((latent - latent.mean((-2, -1), keepdim=True)) * added).sum(axes, keepdim=True)
-        share = (likeness / added.square().sum(axes, keepdim=True)).nan_to_num(0, 0, 0)
-        return latent - added * share.clamp(min=0)
-
-
-def shares(settings: Settings, steps: int) -> list[float]:
-    """How much of its growth each step aims at: rising through the window, then all or nothing."""
-    first = min(int(settings.start_percent * steps + 1e-6), steps - 1)
-    stop = max(first + 1, math.ceil(settings.end_percent * steps - 1e-6))
-    rising = [(done + 1) / (stop - first) for done in range(stop - first)]
-    return [0.0] * first + rising + [float(settings.hold)] * (steps - stop)
-
-
-def _limit(sigma: float, share: float, flow: bool) -> float:
-    """The most that a step may move x0, as RMS."""
-    if share in (0, 1):
-        return share * 1e9
-    return NOISE_SHARE * (sigma / max(1 - sigma, 1e-3) if flow else sigma)
+    layout, device = Layout.of(run.source.shape, direction.downscale), run.source.device
+    plane = direction.to(device).plane(run.source.nan_to_num(0, 0, 0))[:, 0]
+    luma = _LEVELS * resample(plane, layout.fine, direction.cells * layout.cell / 2 / direction.downscale)
+    held = measure(View(luma, luma.new_ones(len(luma), *layout.cells), layout.octave), mark)
+    seeds = (run.noise.flatten(1)[:, :64] > 0).cpu().numpy()
+    drawn = [[zlib.crc32(seed.tobytes() + run.prompt.encode()) % TILE**2] for seed in seeds]
+    present = held.scores.totals.amax(1, keepdim=True) > READABLE - 2
+    return held.projection.shift.where(present, torch.tensor(drawn, device=device))

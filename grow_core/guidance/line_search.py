@@ -6,10 +6,10 @@ from torch import Tensor
 
 from ..embed.pixel_writer import PixelWriter
 from ..vae import Autoencoder
-from .canvas import confined
 from .distortion import distortion
 from .growth import Guide
 from .profile import Profile
+from .routes import confined
 
 PASSES = 4  # of the VAE for a picture, unless it is still short of its target
 _MOST_PASSES = 6

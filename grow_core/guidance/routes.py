@@ -10,8 +10,7 @@ from ..embed.layout import Layout
 from ..embed.shaping import FOR_ENCODER, Plain, Shaping
 from ..signal.resample import resample
 from ..vae import Autoencoder
-from .adapter import Adapter
-from .canvas import LatentCanvas
+from .network import load_adapter
 
 REACH = 0.8  # the encoder is shown a change of this RMS, in levels: its gain depends on the size
 OUTLIER = 3.0  # times the RMS. On a few samples an encoder answers wildly, which decodes to coloured streaks
@@ -33,15 +32,15 @@ class Route(Protocol):
 
 
 @dataclass(frozen=True)
-class ThroughAdapter:
-    adapter: Adapter
+class ThroughNetwork:
+    name: str
     passes = 0
     shaping = Plain
 
     def __call__(
         self, vae: Autoencoder, latent: Tensor, pixels: Tensor, change: Tensor, strength: float = 1.0
     ) -> Tensor:
-        return LatentCanvas(self.adapter, latent).change(change)
+        return load_adapter(self.name, latent.device).change(latent, change)
 
 
 class ThroughEncoder:
@@ -58,6 +57,11 @@ class ThroughEncoder:
         moved = vae.encode(changed(pixels, change / size)[None]) - vae.encode(pixels[None])
         lengths = moved.square().mean(1, keepdim=True).sqrt() + 1e-12
         return size * moved * (OUTLIER * lengths.square().mean().sqrt() / lengths).clamp(max=1)
+
+
+def confined(change: Tensor, painted: Tensor | None) -> Tensor:
+    """A (B, C, h, w) change, less what falls on the area that inpainting keeps."""
+    return change if painted is None else change * (painted[:, None] > 0).to(change)
 
 
 def changed(pixels: Tensor, change: Tensor) -> Tensor:

@@ -16,7 +16,7 @@ from .distortion import distortion
 from .probes import band_noise
 from .routes import Route, changed, on_pixels
 
-LEAST_GAIN = 0.05  # under which a route carries nothing
+_LEAST_GAIN = 0.05  # under which a route carries nothing
 _FURTHEST = 1.3  # of the way from the calm picture to the busy one, to which the gain is extrapolated
 
 
@@ -24,7 +24,9 @@ _FURTHEST = 1.3  # of the way from the calm picture to the busy one, to which th
 class Trial:
     """How a route did."""
 
+    probe: "Probe"
     route: Route
+    moved: Tensor  # the change of latent
     gain: float  # the share of the wanted evidence that the decoder gave
     cost: float  # how plain the change is, for its evidence: 1 for the same change made in pixels
 
@@ -32,25 +34,22 @@ class Trial:
 class Probe:
     """Noise in the mark's band, shaped to a (3 or 4, H, W) picture, at `size` times the budget."""
 
-    def __init__(self, pixels: Tensor, shaping: Shaping = Plain, size: float = 1.5, seed: int = 0) -> None:
+    def __init__(self, pixels: Tensor, shaping: Shaping = Plain, size: float = 1.5) -> None:
         self.pixels, self.view = pixels, PixelWriter(pixels[:3], pixels.device).view
         rows, columns = self.view.jnd.shape[1:]
-        self._pattern = band_noise((1, rows, columns), torch.Generator().manual_seed(seed)).to(pixels.device)
+        self._pattern = band_noise((1, rows, columns), torch.Generator().manual_seed(0)).to(pixels.device)
         shaper = shaping(self.view, 1.0)
         change = shaper(self._pattern)
         self.change = shaper.limited(size * shaper.affordable(change) * change)
+        self.on_pixels = on_pixels(self.change, pixels)
 
     def through(self, route: Route, vae: Autoencoder, latent: Tensor) -> Trial:
-        before = self.pixels[:3]
-        after = vae.decode(latent + route(vae, latent, self.pixels, self.change))[0, :3]
+        before, moved = self.pixels[:3], route(vae, latent, self.pixels, self.change)
+        after = vae.decode(latent + moved)[0, :3]
         seen, ideal = distortion(before, after), distortion(before, changed(before, self.change))
         plainness = math.sqrt(seen.rms / ideal.rms * (seen.blotch + 0.01) / (ideal.blotch + 0.01))
-        gain = self.gain(255 * luma(after - before)[None])
-        return Trial(route, gain, plainness / gain if gain > LEAST_GAIN else math.inf)
-
-    def gain(self, moved: Tensor) -> float:
-        """The share of the wanted evidence that a (1, H, W) change of luma, at any size, gives the reader."""
-        return self._evidence(moved) / self._evidence(on_pixels(self.change, self.pixels))
+        gain = self._evidence(255 * luma(after - before)[None]) / self._evidence(self.on_pixels)
+        return Trial(self, route, moved, gain, plainness / gain if gain > _LEAST_GAIN else math.inf)
 
     def _evidence(self, moved: Tensor) -> float:
         plane = self.view.luma
@@ -65,6 +64,10 @@ class GainCurve:
 
     calm: tuple[float, float]  # a picture's `calmness`, and the gain in it
     busy: tuple[float, float]
+
+    @classmethod
+    def through(cls, *trials: Trial) -> "GainCurve":
+        return cls(*((calmness(trial.probe.view), max(trial.gain, _LEAST_GAIN)) for trial in trials))
 
     def __call__(self, view: View) -> float:
         (calm, in_calm), (busy, in_busy) = self.calm, self.busy

@@ -10,11 +10,11 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from ..embed.copies import checked_alpha, flattened
-from ..embed.inspection import read_any, unreadable
 from ..errors import GrowError
 from ..keys.key import Key
+from ..reading.pipeline import read_any, unreadable
 from ..reading.result import Reading
+from ..signal.alpha import checked_alpha, flattened
 from ..signal.measures import psnr
 from ..signal.pixels import to_image, to_pixels
 from ..vae import Vae

@@ -6,7 +6,8 @@ import torch
 from comfy.model_management import throw_exception_if_processing_interrupted
 from comfy_api.latest import ComfyExtension, io
 
-from .model import stand_in_model
+from .model import Painter, StandIn
+from .painters import PAINTERS, prompt_of
 from .text import StandInClip, conditioning
 from .vae import stand_in_vae, taef2_vae
 
@@ -31,7 +32,7 @@ class StandInModel(io.ComfyNode):
 
     @classmethod
     def execute(cls, latent, **settings):
-        return io.NodeOutput(stand_in_model(latent["samples"], **settings))
+        return io.NodeOutput(StandIn(latent["samples"], **settings).patcher())
 
 
 class StandInCheckpoint(io.ComfyNode):
@@ -48,7 +49,31 @@ class StandInCheckpoint(io.ComfyNode):
         vae = vae or stand_in_vae(latent_format)
         # One at a time, since a video VAE takes a batch for frames.
         latent = torch.cat([vae.encode(picture[None, ..., : vae.output_channels]) for picture in image])
-        return io.NodeOutput(stand_in_model(latent, latent_format, **settings), StandInClip(), vae)
+        return io.NodeOutput(StandIn(latent, latent_format, **settings).patcher(), StandInClip(), vae)
+
+
+class PainterLoader(io.ComfyNode):
+    @classmethod
+    def define_schema(cls):
+        inputs = [io.Combo.Input("name", options=list(PAINTERS))]
+        return io.Schema("PainterLoader", inputs=inputs, outputs=[io.Model.Output()])
+
+    @classmethod
+    def execute(cls, name):
+        return io.NodeOutput(Painter(name).patcher())
+
+
+class PainterPrompt(io.ComfyNode):
+    """The painter takes the picture's rough colours, and invents the rest."""
+
+    @classmethod
+    def define_schema(cls):
+        inputs = [io.Image.Input("image")]
+        return io.Schema("PainterPrompt", inputs=inputs, outputs=[io.Conditioning.Output()])
+
+    @classmethod
+    def execute(cls, image):
+        return io.NodeOutput([[prompt_of(image[..., :3].movedim(3, 1)), {}]])
 
 
 class StandInVAE(io.ComfyNode):
@@ -115,6 +140,8 @@ class StandIns(ComfyExtension):
         return [
             StandInModel,
             StandInCheckpoint,
+            PainterLoader,
+            PainterPrompt,
             StandInVAE,
             Taef2Loader,
             StandInConditioning,

@@ -10,7 +10,7 @@ from tests.core.command import ROOT
 
 # Each may import from those before it, and from itself. A module that is named stands apart from its folder.
 CORE = """errors format signal vae disk record.entry record.descriptor record.database keys media detect
-record reading embed guidance clips.result record.recording clips delivery api evidence stress cli __main__"""
+record reading embed guidance clips.result record.recording clips api delivery evidence stress cli __main__"""
 LAYERS = [*(f"grow_core.{name}" for name in CORE.split()), "nodes", "harness", "benchmarks", "tests"]
 HOST = {"comfy", "comfy_api", "comfy_execution", "folder_paths", "server", "aiohttp"}
 MODULES = {
