@@ -106,7 +106,10 @@ def likeness(seen: Tensor, kept: Tensor) -> Likeness:
     # Where the copy is flat white, what it lacks is no evidence against it.
     blown = F.avg_pool2d(seen[None], 3, 1, 1, count_include_pad=False)[0] > _WHITE
     pair[:, blown | (seen + kept).isnan()] = torch.nan
-    shapes, detail = gradients(F.avg_pool2d(pair, 3, 2), _LAG).nan_to_num(), _curvatures(pair).nan_to_num()
+    shapes, detail = (
+        gradients(F.avg_pool2d(pair, 3, 2) / _LAG, _LAG).nan_to_num(),
+        _curvatures(pair).nan_to_num(),
+    )
     spectra = torch.fft.rfft2(detail)
     fits = torch.fft.irfft2((spectra[0] * spectra[1].conj()).sum(0), detail.shape[2:])
     # Displaced, the two overlap less than they do in line.

@@ -145,7 +145,3 @@ def _lookalike(comparison: Comparison, exact: bool = False) -> Lookalike:
     cells = Box.around(geometry.cells(comparison.shared.corners))
     whole = comparison.shared.area > 0.98 * comparison.seen.area
     return Lookalike(comparison.work(exact), entry.word, entry.octave, Region(geometry, cells, whole))
-
-
-def name_work(frame: Frame, region: Region, verdict: Verdict, record: Record) -> Work | None:
-    return identify(frame, region, verdict, record)[0][1].work

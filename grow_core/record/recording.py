@@ -8,6 +8,7 @@ from operator import itemgetter
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from PIL import Image
 from scipy import ndimage
 from torch import Tensor
@@ -27,14 +28,15 @@ from ..signal.projection import Projection
 from ..signal.resample import resample
 from ..signal.whitening import score
 from .database import Record
-from .descriptor import GREY, planes_of, prefix
+from .descriptor import GREY, prefix
 from .digest import pixels_sha256
 from .entry import MAX_NAME_BYTES, MAX_PROMPT_BYTES, MAX_THUMBNAIL_BYTES, Recorded, cut
 from .key_frames import key_frames
 from .shortlist import near, table_of
 
 _APART = 6  # cells between the shifts of near-duplicates, while the tile has room
-_TOPPED_UP = 12  # levels by which topping up and saving can move 3×3 samples of a thumbnail
+_SKETCH_SIDE = 32  # blocks, whose exact means tell a picture that was saved from one that was changed
+_TOPPED_UP = 2  # levels by which topping up and saving can move one
 _TITLE_WORDS = 8
 _THUMBNAIL_SIDE = 176  # of a square of the same area
 _THUMBNAILS = ((1, 92), (1, 75), (0.9, 55), (0.8, 40), (0.65, 35), (0.5, 30), (0.25, 20))  # scale, quality
@@ -78,23 +80,21 @@ def entry_for(pixels: Tensor, mark: Mark, alpha: Tensor | None = None, grid: Gri
     return entry_on(grid, pixels, mark.word, alpha)
 
 
-def record_picture(
-    pixels: Tensor,
-    mark: Mark,
-    origin: Origin | None = None,
-    alpha: Tensor | None = None,
-    grid: Grid | None = None,
-) -> Recorded:
-    return keep(entry_for(pixels, mark, alpha, grid), mark, origin or Origin())
-
-
 @torch.no_grad()
 def entry_on(grid: Grid, pixels: Tensor, word: int | None, alpha: Tensor | None = None) -> Recorded:
     alpha = checked_alpha(alpha, pixels)
-    thumbnail, digest = _thumbnail(_on_grey(pixels, alpha), alpha), pixels_sha256(pixels, alpha)
+    frame, digest = _on_grey(pixels, alpha), pixels_sha256(pixels, alpha)
     _, height, width = pixels.shape
     return Recorded(
-        _id(word, width, digest), word, now(), width, height, *vars(grid).values(), digest, thumbnail
+        id=_id(word, width, digest),
+        word=word,
+        time=now(),
+        width=width,
+        height=height,
+        **vars(grid),
+        pixels_sha256=digest,
+        thumbnail=_thumbnail(frame, alpha),
+        sketch=F.adaptive_avg_pool2d(frame.luma.cpu(), _SKETCH_SIDE).round().byte().numpy().tobytes(),
     )
 
 
@@ -107,7 +107,8 @@ def keep(entry: Recorded, mark: Mark, origin: Origin) -> Recorded:
         entry = replace(entry, grown=entry.grown or other.grown)
         base = other.base_sha256 or other.pixels_sha256
     id = next((other.id for other in versions if _completes(entry, other)), entry.id)
-    entry = replace(entry, id=id, base_sha256=base)
+    sketch = b"" if entry.name and not entry.grown else entry.sketch  # or else a file may yet come
+    entry = replace(entry, id=id, base_sha256=base, sketch=sketch)
     record.add(entry)
     return record.get(entry.id) or entry
 
@@ -119,6 +120,7 @@ def record_unmarked(
     if known := record.with_hash(origin.sha256) if origin.sha256 else []:
         return known[0], False
     entry = _described(entry_on(Grid(octave_for(*pixels.shape[1:]), 0, 0), pixels, None, alpha), origin)
+    entry = replace(entry, sketch=b"")
     known = [
         each for each in record.with_hash(entry.pixels_sha256) if each.pixels_sha256 == entry.pixels_sha256
     ]
@@ -138,6 +140,7 @@ def record_clip(clip: Clip, times: Times, grid: Grid, mark: Mark, origin: Origin
         replace(
             _described(still, origin),
             id=id,
+            sketch=b"",
             clip=None if id == ids[0] else ids[0],
             moment=round(1000 * clip.times[index]),
             length=round(1000 * clip.duration),
@@ -174,21 +177,16 @@ def _versions(record: Record, word: int, *hashes: str) -> list[Recorded]:
 
 def _saved_from(entry: Recorded, record: Record) -> list[Recorded]:
     """The entry of this picture before another program decoded or compressed it, which no hash finds."""
-    if entry.grown or entry.word is None:
+    if entry.word is None:
         return []
     table = table_of(record.descriptors(prefix(entry.word, entry.octave, entry.shift_x, entry.shift_y)))
-    ids = table["id"][(table["size"] == (entry.width, entry.height)).all(1) & ~table["moving"]]
-    others = record.with_ids(f"{id:016x}" for id in ids)
+    ids = table["id"][(table["size"] == (entry.width, entry.height)).all(1)]
     changes = {
-        other: _change(entry, other) for other in others if other.grown or (entry.name and not other.name)
+        other: np.abs(np.subtract(list(entry.sketch), list(other.sketch))).max()
+        for other in record.with_ids(f"{id:016x}" for id in ids)
+        if len(other.sketch) == len(entry.sketch) and (entry.name or (other.grown and not entry.grown))
     }
-    return [other for other in sorted(changes, key=changes.__getitem__) if changes[other] < _TOPPED_UP]
-
-
-def _change(*entries: Recorded) -> float:
-    lumas = (torch.from_numpy(planes_of(entry.thumbnail)[0]) for entry in entries)
-    first, second = (resample(luma, (_THUMBNAIL_SIDE // 3,) * 2, lobes=1) for luma in lumas)
-    return float((first - second).abs().max())
+    return sorted((other for other in changes if changes[other] <= _TOPPED_UP), key=changes.__getitem__)
 
 
 def _completes(entry: Recorded, other: Recorded) -> bool:
