@@ -18,7 +18,7 @@ from .errors import GrowError
 from .keys.key import Key
 from .media.decoding import Picture
 from .reading.pipeline import read_picture
-from .reading.result import RECIPIENT, Reading
+from .reading.result import Reading
 from .record.digest import pixels_sha256
 from .record.entry import Recorded
 from .record.recording import Origin, entry_for, free_shifts, keep
@@ -44,11 +44,11 @@ def carried_mark(
     if not keys:
         return None
     small, by_name = shrunk(pixels, checked_alpha(alpha, pixels)), {key.name: key for key in keys}
-    marks = {
-        Mark(by_name[match.key], match.message, match.find.verdict.likeliest)
-        for match in read_picture(small, keys, device=device, works=False, depth=WHOLE_FRAME).matches
-        if match.message is not None and match.role != RECIPIENT
-    }
+    marks = set()
+    for match in read_picture(small, keys, device=device, works=False, depth=WHOLE_FRAME).matches:
+        key, verdict = by_name[match.key], match.find.verdict
+        if (entry := key.ledger.find(verdict.word)) and entry.own and not entry.recipient:
+            marks.add(Mark(key, entry.text, verdict.likeliest))
     return marks.pop() if len(marks) == 1 else None
 
 

@@ -10,7 +10,8 @@ from comfy.utils import ProgressBar
 from comfy_api.latest import io
 from torch import Tensor
 
-from ..grow_core import GrowError
+from ..grow_core import GrowError, mark_picture
+from ..grow_core.embed.mark import MAX_STRENGTH
 from ..grow_core.signal.pixels import to_pixels
 from ..grow_core.stress.contact_sheet import contact_sheet, fidelity, summary
 from ..grow_core.stress.trials import (
@@ -41,7 +42,9 @@ class GROWStressTest(io.ComfyNode):
             is_output_node=True,
             inputs=[
                 io.Image.Input("image", tooltip="The marked pictures."),
-                key_input("The key that marked them, from GROW Key. Its message is ignored."),
+                key_input(
+                    "The key that marked them, from GROW Key. Its message counts only with 'mark_strength'."
+                ),
                 io.Combo.Input(
                     "suite",
                     options=list(CHOICES),
@@ -62,6 +65,16 @@ class GROWStressTest(io.ComfyNode):
                 ),
                 io.Vae.Input("vae", optional=True, tooltip="Not needed. Tried if nothing reads without it."),
                 mask_input("The picture is then tested on a white page."),
+                io.Float.Input(
+                    "mark_strength",
+                    optional=True,
+                    default=0.0,
+                    min=0.0,
+                    max=MAX_STRENGTH,
+                    step=0.05,
+                    tooltip="0 tests the pictures as they come. Above 0, a trial copy is first marked at "
+                    "this strength, and is neither saved nor recorded.",
+                ),
             ],
             outputs=[
                 io.Image.Output(display_name="sheet", tooltip="A labelled contact sheet for each picture."),
@@ -87,15 +100,21 @@ class GROWStressTest(io.ComfyNode):
         original: Tensor | None = None,
         vae: Any = None,
         mask: Tensor | None = None,
+        mark_strength: float = 0.0,
     ) -> io.NodeOutput:
-        secret, edits, encoder = key.load(), edits_in(suite), None if vae is None else HostVae(vae)
-        pictures = list(each_picture(image, mask))
-        comparisons = _comparisons(original, [pixels for pixels, _ in pictures])
+        edits, encoder, device = edits_in(suite), None if vae is None else HostVae(vae), get_torch_device()
+        pictures, sheets, reports = list(each_picture(image, mask)), [], []
+        originals = _originals(image if original is None and mark_strength else original, len(pictures))
         progress = ProgressBar(len(pictures) * len(edits))
-        sheets, reports, device = [], [], get_torch_device()
         with Status() as status:
-            for index, ((pixels, alpha), comparison) in enumerate(zip(pictures, comparisons, strict=True)):
+            mark = key.mark(status.say) if mark_strength else None
+            secret = mark.key if mark else key.load()
+            for index, ((pixels, alpha), before) in enumerate(zip(pictures, originals, strict=True)):
+                comparison = None if before is None else compare(before, pixels)
                 try:
+                    if mark and before is not None:
+                        pixels = mark_picture(pixels, mark, mark_strength, device, alpha).pixels
+                        comparison = compare(before, pixels)
                     trials = _run(stress(pixels, secret, edits, encoder, blind, device, alpha), progress)
                 except GrowError as error:
                     trials = untested(pixels, edits, str(error))
@@ -114,16 +133,12 @@ def _outcome(trials: list[Trial], comparison: Comparison | None) -> tuple[Severi
     return "ok" if all(trial.result == READ for trial in trials) else "info", text
 
 
-def _comparisons(original: Tensor | None, pictures: list[Tensor]) -> list[Comparison | None]:
+def _originals(original: Tensor | None, count: int) -> list[Tensor | None]:
     if original is None:
-        return [None] * len(pictures)
-    if len(original) != len(pictures):
-        raise GrowError(
-            f"'image' holds {len(pictures)} pictures and 'original' {len(original)}. Give one for each."
-        )
-    return [
-        compare(before, after) for (before, _), after in zip(each_picture(original), pictures, strict=True)
-    ]
+        return [None] * count
+    if len(original) != count:
+        raise GrowError(f"'image' holds {count} pictures and 'original' {len(original)}. Give one for each.")
+    return [pixels for pixels, _ in each_picture(original)]
 
 
 def _run(trials: Iterable[Trial], progress: ProgressBar) -> list[Trial]:

@@ -218,12 +218,13 @@ class Attempts:
         return verdicts[0].word is not None
 
     def _tile(self, verdict: Verdict) -> torch.Tensor:
-        """The pattern that was read, of unit RMS: the pilot, and the payload if it is certain."""
+        """What outlines a mark, of unit RMS: its payload if that is certain, since the pilot has echoes that
+        run on into a neighbouring picture."""
         pattern = self._pilot.pattern
         if verdict.word is None:
             return pattern.pilot
         signs = torch.from_numpy(signed(verdict.word, self._signs[verdict.octave]))
-        return (signs @ pattern.carriers / math.sqrt(CODED_BITS) + pattern.pilot) / math.sqrt(2)
+        return signs @ pattern.carriers / math.sqrt(CODED_BITS)
 
 
 def affordable(reader: Path | None, geometry: Geometry, box: Box) -> bool:

@@ -21,6 +21,7 @@ class Clip(ABC):
     times: Array  # seconds: when each frame starts, from 0, and then when the last ends
     entries: Sequence[int]  # the frames that can be fetched without those before them
     size: tuple[int, int]  # height and width
+    sha256: str | None = None  # of its file, if it has one
 
     def __len__(self) -> int:
         return len(self.times) - 1
