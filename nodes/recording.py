@@ -1,18 +1,12 @@
-"""Records a marked picture, with the text and seed of the graph that is running."""
+"""What the record keeps of a picture's making: the text and seed of the graph that is running."""
 
 from typing import Any
 
 from comfy_execution.utils import get_executing_context
 from server import PromptServer
-from torch import Tensor
 
-from ..grow_core import Mark, Origin, record_picture
+from ..grow_core import Origin
 from ..grow_core.media.workflows import prompt_and_seed
-
-
-def record(pixels: Tensor, mark: Mark, alpha: Tensor | None = None) -> None:
-    """`pixels` is (3, H, W), and has been verified. A picture that is on record gets no second entry."""
-    record_picture(pixels, mark, running_origin(), alpha)
 
 
 def running_origin() -> Origin:

@@ -19,6 +19,7 @@ from ..format.constants import CODED_BITS, TILE
 from ..keys.key import Key
 from ..signal.geometry import Box, Geometry
 from ..vae import Vae
+from . import unpiloted
 from .demodulation import Alignment
 from .pilot import pilot_for
 from .regions import Region, region_of, whole_frame
@@ -100,6 +101,11 @@ class Attempts:
 
     def unpiloted(self, share: float) -> None:
         """The ledger's words at every shift of the whole frame, for a copy whose pilot has gone."""
+        readers = (None, *self._readers)
+        frames = unpiloted.whole_frame(self._scores, self._pilot.pattern, self._known)
+        for (geometry, own), reader in product(frames, readers):
+            if self._read_at(geometry, reader, False, share * own / len(readers)):
+                return
 
     def likeness(self, share: float, places: Sequence[tuple[Geometry, int]]) -> None:
         """Each word where the record suggests. Its shift was chosen to suit the picture: all are paid for."""

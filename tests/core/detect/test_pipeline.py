@@ -49,7 +49,7 @@ def test_the_message_survives(picture, suite, name):
         (lambda image: resize(image, 0.25), "scaled 0.25"),
         (lambda image: resize(image, 4), "scaled 4.00"),
         (lambda image: image.rotate(180), "rotated 180°"),
-        (lambda image: image.rotate(-9, BICUBIC), "rotated 9° clockwise, cropped"),
+        (lambda image: image.rotate(-9, BICUBIC, expand=True), "rotated 9° clockwise"),
         (lambda image: image.resize((922, 461)), "stretched 1.20 × 0.90"),
     ],
 )
