@@ -67,7 +67,7 @@ def write_backup(store: KeyStore, name: str, file: BinaryIO, secret: bool, histo
     known = key.ledger.entries()
     # GROW 0.1 let a secret into a message.
     messages = {w: each for w, each in known.items() if secret or key.without_secrets(each.text) == each.text}
-    credit, last_change, start = key.credit_file(), 0, file.tell()
+    credit, last_change, start = key.credit_line(), 0, file.tell()
 
     def write(entries: Iterable[Recorded], stamps: list[Stamp], left_out: int = 0) -> int:
         """The counts come first, to show up a file that was cut short, so they are filled in last."""
@@ -168,7 +168,7 @@ def unsaved(key: Key) -> Unsaved:
     except GrowError:  # which must not hide the state of the key
         pictures = 0
     messages = len(facts_of(key.ledger.entries()) - facts)
-    return Unsaved(not secret, messages, pictures, bool(facts_of({}, key.credit_file()) - facts))
+    return Unsaved(not secret, messages, pictures, bool(facts_of({}, key.credit_line()) - facts))
 
 
 def note_saved(key: Key, backup: Backup) -> None:
@@ -178,14 +178,14 @@ def note_saved(key: Key, backup: Backup) -> None:
 
 
 def note_folder_copied(key: Key) -> None:
-    note_facts(key, True, facts_of(key.ledger.entries(), key.credit_file()))
+    note_facts(key, True, facts_of(key.ledger.entries(), key.credit_line()))
     key.record.note_saved(key.record.last_change())
 
 
 def note_facts(key: Key, secret: bool = False, facts: Iterable[str] = ()) -> None:
     """Those are in a backup. What the key no longer holds is dropped."""
     had_secret, had = _state(key)
-    kept = (had | set(facts)) & facts_of(key.ledger.entries(), key.credit_file())
+    kept = (had | set(facts)) & facts_of(key.ledger.entries(), key.credit_line())
     text = f"fingerprint {key.fingerprint}\nsecret {secret or had_secret:d}\nfacts {','.join(sorted(kept))}\n"
     with suppress(OSError):
         if key.folder:

@@ -1,6 +1,5 @@
 """Whom a key's pictures credit. It is one line, the same in the key's folder and in a backup."""
 
-import time
 import unicodedata
 from contextlib import suppress
 from dataclasses import dataclass
@@ -34,8 +33,8 @@ class Credit:
         return any(vars(self).values())
 
 
-def credit_line(credit: Credit, fingerprint: str, when: int | None = None) -> bytes:
-    return checked_line("credit", {"key": fingerprint, "set": when or time.time_ns(), "credit": vars(credit)})
+def credit_line(fingerprint: str, when: int, credit: Credit) -> bytes:
+    return checked_line("credit", {"key": fingerprint, "set": when, "credit": vars(credit)})
 
 
 def latest_credit(data: bytes, fingerprint: str) -> tuple[int, Credit] | None:

@@ -1,5 +1,6 @@
 """A key: a secret with a name, a ledger of messages, a record of pictures and a credit."""
 
+import time
 from pathlib import Path
 
 from ..disk import contents, explained, replace_file
@@ -52,7 +53,7 @@ class Key(Secret, Guard):
 
     @property
     def credit(self) -> Credit:
-        data = self.credit_file()
+        data = self._credit_file()
         if latest := latest_credit(data, self.fingerprint):
             return latest[1]
         if data:
@@ -64,12 +65,17 @@ class Key(Secret, Guard):
     def set_credit(self, credit: Credit, when: int | None = None) -> None:
         for text in (credit.creator, credit.copyright, credit.link):
             self.refuse_secret(text)
-        self._credit = credit_line(credit, self.fingerprint, when)
+        self._credit = credit_line(self.fingerprint, when or time.time_ns(), credit)
         if folder := self.folder:
             with explained(f"write the credit in {folder}"):
                 replace_file(folder / CREDIT_FILE, self._credit, private=True)
 
-    def credit_file(self) -> bytes:
+    def credit_line(self) -> bytes:
+        """As a backup holds it. Empty if none was set, or it is damaged."""
+        latest = latest_credit(self._credit_file(), self.fingerprint)
+        return credit_line(self.fingerprint, *latest) if latest else b""
+
+    def _credit_file(self) -> bytes:
         if (folder := self.folder) is None:
             return self._credit
         with explained(f"read the credit in {folder}", "Check its permissions"):

@@ -75,10 +75,9 @@ class Lines:
     def damaged(self) -> int:
         """How many lines give no message, unless it has been written again."""
         sound = {f"{word:016x}".encode() for word in self.entries}
-        torn = {line.strip()[:16] for line in self.data.splitlines()} - sound - {b""}
-        return sum(
-            not any(word.startswith(start) for word in sound) if len(start) < 16 else 1 for start in torn
-        )
+        starts = [line.strip()[:16] for line in self.data.splitlines() if line.strip()]
+        known = {word[:length] for length in set(map(len, starts)) for word in sound}
+        return sum(start not in known for start in starts)
 
 
 class Ledger:

@@ -299,8 +299,8 @@ class _Import:
         """Messages, and a credit."""
         messages, credit, line = key.ledger.merge(data), latest_credit(data, key.fingerprint), b""
         if credit:
-            (when, value), own = credit, latest_credit(key.credit_file(), key.fingerprint)
-            line = credit_line(value, key.fingerprint, when)
+            (when, value), own = credit, latest_credit(key.credit_line(), key.fingerprint)
+            line = credit_line(key.fingerprint, when, value)
             if own is None or own[0] < when:
                 key.set_credit(value, when)
         self._imported(key).words.update(messages)

@@ -149,10 +149,14 @@ class Recorded:
             replaced = any(file.sha256 == other.sha256 for file in self.other_files)
             newer = (self.sha256 is None or self.name in (None, other.name)) and not replaced
         main, both = other if newer else self, self.files + other.files
-        files = {file.sha256: file for file in both + [file for file in both if file.source_sha256]}
-        file = replace(files.pop(main.sha256, main.file), name=main.name or self.name)
+        sourced = {file.sha256 for file in both if file.source_sha256}
+        files: dict[File, File] = {}  # two sources can give the same bytes, but a name makes no difference
+        for file in (*main.files, *both):
+            if file.source_sha256 or file.sha256 not in sourced:
+                files.setdefault(replace(file, name=None), file)
+        file = next((files.pop(key) for key in list(files) if key.sha256 == main.sha256), main.file)
         return replace(
-            main.as_file(file),
+            main.as_file(replace(file, name=main.name or self.name)),
             other_files=tuple(files.values()),
             base_sha256=main.base_sha256 or self.base_sha256 or other.base_sha256,
             time=min(self.time, other.time),

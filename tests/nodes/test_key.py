@@ -1,5 +1,8 @@
 """GROW Key, and who may make a key or write its ledger."""
 
+import shutil
+from base64 import b64encode
+
 import pytest
 import torch
 
@@ -88,3 +91,41 @@ def test_every_input_has_a_tooltip(host):
     assert [
         (schema.node_id, each.id) for schema in schemas for each in schema.inputs if not each.tooltip
     ] == []
+
+
+@pytest.fixture
+def route(host, keys):
+    routes, fields = host.module("nodes.routes.keys"), host.module("nodes.routes.serving").Fields
+    return lambda route, **sent: getattr(routes, route)(fields({"name": "default", **sent}))
+
+
+def at_risk(route):
+    key = route("describe_key")["key"]
+    return not key["saved"], key["unsaved_messages"], key["unsaved_pictures"], key["unsaved_credit"]
+
+
+def test_a_download_is_a_backup_once_confirmed_and_only_of_what_it_held(host, keys, route, refused, tmp_path):
+    key = host.call("GROWKey", message=LONG)
+    marked = host.call("GROWMarkImage", image=as_image(rocket(384, 384)), key=key)
+    route("set_credit", creator="Åda")
+    with refused("Download the backup again"):
+        route("saved", part="history")
+    file = keys.key_file("default") + route("history", routine=True)
+    assert at_risk(route) == (True, 1, 1, True)
+    host.call("GROWMarkImage", image=as_image(rocket(384, 400)), key=host.call("GROWKey", message="@ada"))
+    route("saved", part="both")
+    assert at_risk(route) == (False, 0, 1, False)
+
+    shutil.rmtree(keys.root)
+    (news,) = route("import_keys", files=[{"name": "key.txt", "data": b64encode(file).decode()}])["keys"]
+    assert (news["default"], news["messages"], news["pictures"]) == (True, 1, 1)
+    assert read(host, marked, key) == [LONG]
+    assert route("describe_key")["key"]["credit"]["creator"] == "Åda"
+
+
+def test_the_editor_is_told_of_a_damaged_record_and_can_repair_it(keys, route):
+    (keys.root / "default" / "record.sqlite").touch()
+    key = route("describe_key")["key"]
+    assert key["pictures"] is None and "is damaged" in key["damage"][0]
+    assert "Saved 0 pictures" in route("repair_key")["notes"][0]
+    assert route("describe_key")["key"]["damage"] == []

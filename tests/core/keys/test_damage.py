@@ -106,7 +106,7 @@ def test_repair_takes_rubbish_out_of_a_ledger(store):
 def test_a_damaged_credit_is_an_error_and_not_an_empty_one(store):
     key = store.load("default")
     key.set_credit(Credit("Ada"))
-    (key.folder / "credit.txt").write_bytes(key.credit_file().replace(b"Ada", b"Eve"))
+    (key.folder / "credit.txt").write_bytes(key.credit_line().replace(b"Ada", b"Eve"))
     with pytest.raises(GrowError, match="damaged"):
         key.credit  # noqa: B018
     assert grow("key", "credit", "--creator", "Ada").code == 0

@@ -153,3 +153,11 @@ def test_every_file_of_a_picture_is_found_by_its_hash_and_by_its_source(record):
     assert record.with_hash("1" * 64) == record.with_source("a" * 64) == []
     record.delete([old.id])
     assert record.with_hash("a" * 64) == record.descriptors() == []
+
+
+def test_two_sources_that_give_the_same_file_are_both_remembered(record):
+    bare = entry(1, name="a.png", sha256="a" * 64)
+    first, second = (replace(bare, source_sha256=digit * 64, settings="s") for digit in "12")
+    for each in (bare, first, second, bare, first):
+        record.add(each)
+    assert [each.file for each in record.with_hash("a" * 64)] == [second.file, first.file]
