@@ -13,10 +13,14 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from .api import carried_mark, mark_and_record, mark_picture, read_file, record_picture
-    from .clips.marked_clip import MarkedClip, mark_frames, save_marked_clip
+    from .clips.marked_clip import MarkedClip, mark_frames, save_marked_clip, suffix_for
+    from .clips.marking import check_clip
     from .clips.reading import read_clip
     from .clips.result import ClipMatch, ClipReading
+    from .delivery.catalogue import Delivery, mark_files
     from .delivery.marked_file import MarkedFile, save_marked
+    from .delivery.outcomes import Outcome
+    from .delivery.recipients import read_recipients
     from .embed.mark import Mark, keys_beside, make_mark
     from .embed.picture import Marked, check_markable
     from .embed.verification import Verification, require, verify

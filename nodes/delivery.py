@@ -1,20 +1,22 @@
 """What the two nodes that write files share: whose mark goes on each copy, and where it may be put."""
 
 import os
+from copy import deepcopy
 from pathlib import Path
+from typing import Any
 
 from comfy_api.latest import io
 
 from ..grow_core import GrowError
-from ..grow_core.delivery.recipients import recipients_in
+from ..grow_core.delivery import labels_of, recipients_in
 from ..grow_core.keys.keystore import DEFAULT_NAME
-from ..grow_core.keys.leaks import refuse_secret, secrets_in
+from ..grow_core.media import without_names
 from .sockets import KeySocket, strength_input
 from .store import KeyChoice, check_message, choose, key_store
 
 
 def message_inputs(when_empty: str) -> list[io.Input]:
-    """Their names and places are in PRIVATE_WIDGETS, which keeps them out of saved workflows."""
+    """Their names and places are in PRIVATE_WIDGETS, which keeps recipients out of saved workflows."""
     return [
         io.String.Input(
             "message",
@@ -40,14 +42,40 @@ def optional_key() -> io.Input:
 def check_texts(message: str | None, recipients: str | None) -> dict[str, str]:
     """Returns each recipient's label."""
     check_message(str(message or ""))
-    refuse_secret(str(recipients or ""), secrets_in(key_store()))
-    return recipients_in(str(recipients or "").splitlines())
+    key_store().refuse_secret(str(recipients or ""))
+    return labels_of(recipients_in(str(recipients or "")))
 
 
-def choices(key: KeyChoice | None, message: str, recipients: str) -> dict[KeyChoice, str]:
-    """Each copy's key and message, and its label, which is "" unless it is a recipient's."""
-    labels = check_texts(message, recipients) or {message.strip() or (key.message if key else ""): ""}
-    return {choose(key.name if key else DEFAULT_NAME, text): label for text, label in labels.items()}
+def choice_of(key: KeyChoice | None, message: str) -> KeyChoice:
+    return choose(key.name if key else DEFAULT_NAME, message.strip() or (key.message if key else ""))
+
+
+def hide_recipients(request: dict[str, Any]) -> dict[str, Any]:
+    """A queued run in which no node that saves the graph, such as Save Image, saves its recipients."""
+    extra = request.get("extra_data")
+    info = extra.get("extra_pnginfo") if isinstance(extra, dict) else None
+    prompt, info = (each if isinstance(each, dict) else {} for each in (request.get("prompt"), info))
+    public_prompt, public_info = without_names([prompt, info])
+    for id in (id for id in prompt if prompt[id] != public_prompt[id]):
+        prompt[id]["inputs"] = _Veiled(prompt[id]["inputs"], public_prompt[id]["inputs"])
+    for name in (name for name in info if info[name] != public_info[name]):
+        info[name] = _Veiled(info[name], public_info[name])
+    return request
+
+
+class _Veiled(dict):
+    """The host runs and saves the very same graph. It runs by looking values up, and saves by `items`."""
+
+    def __init__(self, real: dict, public: dict) -> None:
+        super().__init__(real)
+        self._public = {name: value for name, value in public.items() if value != real[name]}
+
+    def items(self) -> Any:
+        return ({**self} | self._public).items()
+
+    def __deepcopy__(self, memo: dict) -> dict:
+        """The history keeps a copy, from which a run can be queued again."""
+        return deepcopy({**self}, memo)
 
 
 def inside(root: str, typed: str | Path, what: str, follow_links: bool = False) -> Path:

@@ -12,10 +12,10 @@ from comfy_api.latest import io
 from torch import Tensor
 
 from ..grow_core import GrowError
-from ..grow_core.embed.strips import levels_of
-from ..grow_core.signal.pixels import strips
+from ..grow_core.signal.pixels import levels_of, strips
 
 _ASPECT_TOLERANCE = 0.02
+_ERROR = 1.01  # levels by which Load Image can miss "opaque"
 _DUST = 1e-3  # levels. Lifts what 1 − (1 − alpha) has left just under a whole level, which would truncate
 
 
@@ -66,8 +66,8 @@ def with_alpha(image: Tensor, mask: Tensor | None) -> Tensor:
 
 
 def _hides(mask: Tensor | None) -> bool:
-    """Load Image gives an opaque file a mask of zeros, of 64×64 whatever the picture's size."""
-    return mask is not None and bool(mask.any())
+    """Load Image gives an opaque file a mask of almost zero, perhaps of 64×64 whatever its size."""
+    return mask is not None and bool(mask.amax() > _ERROR / 255)
 
 
 def _alpha_of(image: Tensor, mask: Tensor | None, index: int) -> Tensor | None:
@@ -76,6 +76,8 @@ def _alpha_of(image: Tensor, mask: Tensor | None, index: int) -> Tensor | None:
     if image.shape[3] in (2, 4):
         own = image[index, ..., -1]
         own = own if own.dtype == torch.float32 else _widen(own, torch.empty_like(own, dtype=torch.float32))
+        if 255 - _ERROR <= (top := float(own.amax()) * 255) < 255:  # joined from Load Image's mask
+            own = _as_alpha(own * 255, top)
     if mask is None or not _hides(mask):
         return own
     alpha = _from_mask(mask.reshape(-1, *mask.shape[-2:]), image, index)
@@ -91,9 +93,16 @@ def _from_mask(masks: Tensor, image: Tensor, index: int) -> Tensor:
             "in 'image'. Give it the mask of these pictures, or disconnect it."
         )
     levels = levels_of(masks[index % count].to(image.device))
+    top = 255 - float(levels.amin())
     if (rows, columns) != (height, width):
         levels = F.interpolate(levels[None, None], (height, width), mode="bilinear", antialias=True)[0, 0]
-    alpha = levels.neg_().add_(255 + _DUST).div_(255).clamp_(max=1)
+    return _as_alpha(levels.neg_().add_(255), top)
+
+
+def _as_alpha(levels: Tensor, top: float) -> Tensor:
+    """Load Image scales alpha by as little as 256/257, so that what was opaque comes as `top`, or near it."""
+    alpha = levels.add_(_DUST).div_(top if top >= 255 - _ERROR else 255)
+    alpha.masked_fill_(alpha > (254 + 5 * _DUST) / 255, 1)
     return F.threshold(alpha, 2 * _DUST / 255, 0, inplace=True)
 
 

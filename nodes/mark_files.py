@@ -9,15 +9,14 @@ import folder_paths
 from comfy.model_management import get_torch_device, throw_exception_if_processing_interrupted
 from comfy_api.latest import io, ui
 
-from ..grow_core import GrowError
-from ..grow_core.delivery.catalogue import Done, Task, perform, plan, summary
-from ..grow_core.delivery.inputs import Failure, Inputs
-from .delivery import check_texts, choices, inside, message_inputs, optional_key
+from ..grow_core import Delivery, GrowError, Outcome
+from ..grow_core.delivery import Failure, Inputs, Task, check_manifest, summary, write_manifest
+from .delivery import check_texts, choice_of, inside, message_inputs, optional_key
 from .notices import Notice, Say, Status
 from .sockets import CATEGORY
-from .store import KeyChoice
+from .store import KeyChoice, key_store
 
-_MOST_SHOWN = 16  # previews, and causes in an error
+_MOST_SHOWN = 16  # previews
 _PREVIEWED = (".png", ".jpg", ".jpeg", ".webp", ".avif")
 
 
@@ -45,6 +44,25 @@ class GROWMarkFiles(io.ComfyNode):
                 ),
                 *message_inputs("If empty, GROW Key's."),
                 optional_key(),
+                io.Boolean.Input(
+                    "replace_outdated",
+                    optional=True,
+                    default=False,
+                    tooltip="Replaces the copies whose original, message, strength or credit has changed.",
+                ),
+                io.Boolean.Input(
+                    "dry_run",
+                    optional=True,
+                    default=False,
+                    tooltip="Says what would be done, and marks nothing.",
+                ),
+                io.String.Input(
+                    "manifest",
+                    optional=True,
+                    default="",
+                    placeholder="A name such as delivery.csv (optional)",
+                    tooltip="A table of who got which copy goes to this file, in ComfyUI's output folder.",
+                ),
             ],
             outputs=[],
         )
@@ -70,59 +88,86 @@ class GROWMarkFiles(io.ComfyNode):
         recipients: str,
         strength: float,
         key: KeyChoice | None = None,
+        replace_outdated: bool = False,
+        dry_run: bool = False,
+        manifest: str = "",
     ) -> io.NodeOutput:
-        copies = choices(key, message, recipients)
-        tasks = _tasks(source, destination, {choice.message: label for choice, label in copies.items()})
+        choice, names = choice_of(key, message), list(check_texts(message, recipients))
+        inputs, output = _inputs(source), folder_paths.get_output_directory()
+        folder = inside(output, destination, "destination")
+        if table := manifest.strip() and inside(output, manifest, "manifest"):
+            check_manifest(table)
         with Status() as status:
-            marks = {choice.message: choice.mark(status.say) for choice in copies}
+            delivery = Delivery(
+                choice.load() if key_store().has(choice.name) else lambda: choice.key(status.say),
+                choice.message,
+                names,
+                strength,
+                replace_outdated=replace_outdated,
+                dry_run=dry_run,
+                device=get_torch_device(),
+                cancel=throw_exception_if_processing_interrupted,
+            )
+            tasks = delivery.plan(inputs, folder)
             progress, outcomes = comfy.utils.ProgressBar(len(tasks)), []
-            device, cancel = get_torch_device(), throw_exception_if_processing_interrupted
             for task in tasks:
-                cancel()
-                outcomes.append(perform(task, marks.__getitem__, strength, device=device, cancel=cancel))
+                delivery.cancel()
+                outcomes.append(delivery.perform(_confined(task) if isinstance(task, Task) else task))
                 progress.update(1)
-            done = _report(outcomes, status.say)
-            return io.NodeOutput(ui={"images": _previews(done), **status.ui})
+            if table:
+                write_manifest(outcomes, table)
+            _report(outcomes, folder, status.say)
+            return io.NodeOutput(ui={"images": _previews(outcomes), **status.ui})
 
 
-def _tasks(source: str, destination: str, subfolders: dict[str, str]) -> list[Task | Failure]:
+def _inputs(source: str) -> Inputs:
     root = folder_paths.get_input_directory()
     if not source.strip():
         raise GrowError(f"Put your pictures in {root}, and type the name of a file or folder in 'source'.")
     inputs = Inputs([inside(root, source, "source")])
     for path in inputs.paths:
         inside(root, path, "source")
-    folder = inside(folder_paths.get_output_directory(), destination, "destination")
-    if not (tasks := plan(inputs, folder, subfolders)):
-        raise GrowError(f"Found no pictures in {inputs.paths[0]}.")
-    return [_confined(task) if isinstance(task, Task) else task for task in tasks]
+    return inputs
 
 
-def _confined(task: Task) -> Task | Failure:
+def _confined(task: Task) -> Task | Outcome:
     try:
         inside(folder_paths.get_input_directory(), task.source, "source")
-        inside(folder_paths.get_output_directory(), task.target, "destination")
+        inside(folder_paths.get_output_directory(), task.copy, "destination")
     except GrowError as error:
-        return Failure.of(task.source, error)
+        return Outcome("failed", task.source, task.copy, task.message, Failure.of(task.source, error).reason)
     return task
 
 
-def _report(outcomes: list[Done | Failure], say: Say) -> list[Done]:
-    done = [each for each in outcomes if isinstance(each, Done)]
-    reasons = list(dict.fromkeys(each.reason for each in outcomes if isinstance(each, Failure)))
-    if not done:
-        raise GrowError(" ".join(["No file was marked.", *reasons[:_MOST_SHOWN]]))
-    say(Notice("warning" if reasons else "ok", summary(outcomes)))
-    for reason in reasons:
-        say(Notice("warning", f"Not marked: {reason}"))
-    for note in dict.fromkeys(note for each in done for note in each.notes):
-        first, *others = (each.task.target.name for each in done if note in each.notes)
-        say(Notice("info", f"{first}{f' and {len(others):,} more' if others else ''}: {note}"))
-    return done
+def _report(outcomes: list[Outcome], folder: Path, say: Say) -> None:
+    """Every file by name, with those that need attention first."""
+    problems = list(dict.fromkeys(each.problem for each in outcomes if each.problem))
+    if all(each.problem for each in outcomes):
+        raise GrowError(" ".join([f"No file was marked. {summary(outcomes)}", *problems]))
+    # Systems scatter hidden files, such as .DS_Store, which should not turn the card amber.
+    hidden = all(
+        each.state == "skipped" and Path(each.source or "").match(".*") for each in outcomes if each.problem
+    )
+    where = "Copies will be" if any(each.state == "to mark" for each in outcomes) else "The copies are"
+    say(Notice("ok" if hidden else "warning", _short(f"{summary(outcomes)} {where} in {folder}.")))
+    for problem in problems:
+        say(Notice("info" if hidden else "warning", _short(problem)))
+    for each in (each for each in outcomes if not each.problem):
+        whose = f"“{each.message}”" if each.message else "no message"
+        say(Notice("info", " ".join([f"{_short(str(each.copy))}: {each.state}, with {whose}.", *each.notes])))
 
 
-def _previews(done: list[Done]) -> list[ui.SavedResult]:
-    paths = [each.task.target.relative_to(folder_paths.get_output_directory()) for each in done]
+def _short(text: str) -> str:
+    """With paths from the host's own folders."""
+    folders = {"input": folder_paths.get_input_directory(), "output": folder_paths.get_output_directory()}
+    for name, folder in folders.items():
+        text = text.replace(folder, name)
+    return text
+
+
+def _previews(outcomes: list[Outcome]) -> list[ui.SavedResult]:
+    copies = (each.copy for each in outcomes if each.copy and each.state in ("marked", "already done"))
+    paths = [copy.relative_to(folder_paths.get_output_directory()) for copy in copies]
     return [
         ui.SavedResult(path.name, "" if path.parent == Path() else str(path.parent), io.FolderType.output)
         for path in paths

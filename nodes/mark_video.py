@@ -5,11 +5,9 @@ from contextlib import contextmanager
 from dataclasses import replace
 from fractions import Fraction
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import comfy.utils
-import folder_paths
 from comfy.model_management import get_torch_device, throw_exception_if_processing_interrupted
 from comfy_api.input_impl import VideoFromComponents, VideoFromFile
 from comfy_api.latest import io
@@ -17,16 +15,22 @@ from comfy_api.util import VideoComponents
 from comfy_execution.graph_utils import ExecutionBlocker
 from torch import Tensor
 
-from ..grow_core import Frames, GrowError, MarkedClip, mark_frames, save_marked_clip
-from ..grow_core.clips.marked_clip import suffix_for
-from ..grow_core.clips.marking import check_clip
-from ..grow_core.signal.clip import Clip
+from ..grow_core import (
+    Frames,
+    GrowError,
+    Mark,
+    MarkedClip,
+    check_clip,
+    mark_frames,
+    save_marked_clip,
+    suffix_for,
+)
 from .notices import OFF, Notice, Status, marked
 from .recording import running_origin
-from .rescue import FOLDER, HIDDEN, PREFIX, graphs_of
+from .rescue import FOLDER, HIDDEN, PREFIX, free_name, graphs_of
 from .sockets import CATEGORY, key_input, strength_input
 from .store import KeyChoice
-from .videos import clip_inputs, frames_of, opened, temporary
+from .videos import clip_inputs, frames_of, opened, save_video, temporary
 
 _NO_FRAMES = (
     "A video file is marked without being unpacked. For its frames, put Get Video Components after 'video'."
@@ -69,13 +73,17 @@ class GROWMarkVideo(io.ComfyNode):
             if strength:
                 with _rescuing(_with_frames(video, planes, rate), cls):
                     planes = _marked_frames(planes, rate, key, strength, status)
+            if planes.shape[2] % 2 or planes.shape[3] % 2:
+                status.say(
+                    Notice("info", "Videos need even sizes, so 'video' is a pixel smaller than 'frames'.")
+                )
             return io.NodeOutput(_with_frames(video, planes, rate), planes.movedim(1, 3), ui=status.ui)
 
 
 def _marked_frames(planes: Tensor, rate: float, key: KeyChoice, strength: float, status: Status) -> Tensor:
     check_clip(clip := Frames(planes, rate), strength)
-    out, result = mark_frames(planes, key.mark(status.say), rate, strength, **_hosted(len(clip)))
-    _report(result, clip, status)
+    out, result = mark_frames(planes, mark := key.mark(status.say), rate, strength, **_hosted(len(clip)))
+    _report(result, mark, clip, status)
     return out
 
 
@@ -84,8 +92,8 @@ def _marked_file(video: Any, key: KeyChoice, strength: float, status: Status) ->
     with opened(video) as clip:
         check_clip(clip, strength)
         path = temporary(suffix_for(clip))
-        result = save_marked_clip(clip, key.mark(status.say), path, strength, **_hosted(len(clip)))
-        _report(result, clip, status)
+        result = save_marked_clip(clip, mark := key.mark(status.say), path, strength, **_hosted(len(clip)))
+        _report(result, mark, clip, status)
     return VideoFromFile(str(path))
 
 
@@ -98,8 +106,8 @@ def _hosted(count: int) -> dict[str, Any]:
     }
 
 
-def _report(result: MarkedClip, clip: Clip, status: Status) -> None:
-    status.say(Notice("ok", marked(result.margin), result.margin))
+def _report(result: MarkedClip, mark: Mark, clip: Any, status: Status) -> None:
+    status.say(Notice("ok", marked(result.margin, mark), result.margin))
     patchy = sum(stop - start for start, stop in result.times) < clip.duration / 2
     for note in result.notes:
         status.say(Notice("warning" if patchy else "info", note))
@@ -107,11 +115,12 @@ def _report(result: MarkedClip, clip: Clip, status: Status) -> None:
 
 
 def _with_frames(video: Any, planes: Tensor, rate: float) -> Any:
-    """`video` with these frames, or a silent one of them."""
-    images = planes[:, :3].movedim(1, 3)
+    """`video` with these frames, or a silent one of them. Save Video's H.264 takes only even sizes."""
+    height, width = (max(1, side - side % 2) for side in planes.shape[2:])
+    images = planes[:, :3, :height, :width].movedim(1, 3)
     if video is None:
         return VideoFromComponents(VideoComponents(images, Fraction(rate).limit_denominator(1001)))
-    depth = {"bit_depth": video.get_bit_depth()} if hasattr(video, "get_bit_depth") else {}
+    depth = {"bit_depth": video.get_bit_depth()} if hasattr(video, "get_bit_depth") else {}  # 0.3.76
     return VideoFromComponents(replace(video.get_components(), images=images), **depth)
 
 
@@ -121,12 +130,9 @@ def _rescuing(video: Any, node: type[io.ComfyNode]) -> Iterator[None]:
     try:
         yield
     except GrowError as error:
-        root = folder_paths.get_output_directory()
-        folder, name, counter, *_ = folder_paths.get_save_image_path(f"{FOLDER}/{PREFIX}", root)
-        path = Path(folder, f"{name}_{counter:05}_.mp4")
+        path, _ = free_name(f"{FOLDER}/{PREFIX}", "mp4")
         try:
-            video.save_to(str(path), metadata=graphs_of(node))
-        except (OSError, ValueError, RuntimeError) as cause:  # such as odd sizes, which H.264 refuses
-            path.unlink(missing_ok=True)
+            save_video(video, str(path), metadata=graphs_of(node))
+        except GrowError as cause:
             raise type(error)(f"{error} The clip could not be kept: {cause}") from None
         raise type(error)(f"{error} What reached this node is kept as {path}.") from None

@@ -1,7 +1,9 @@
 """GROW Save Image."""
 
-import os
-from dataclasses import dataclass, replace
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -9,27 +11,34 @@ import folder_paths
 import torch
 from comfy.model_management import get_torch_device, throw_exception_if_processing_interrupted
 from comfy_api.latest import io, ui
+from comfy_execution.utils import get_executing_context
 from torch import Tensor
 
-from ..grow_core import GrowError, Mark, read_picture
-from ..grow_core.delivery.marked_file import encode_marked, write_marked
-from ..grow_core.detect.locate import locate
-from ..grow_core.embed.copies import shrunk
-from ..grow_core.embed.picture import check_markable
-from ..grow_core.embed.strips import levels_of, store
-from ..grow_core.keys.keyring import load_all
-from ..grow_core.media.decoding import Picture
-from ..grow_core.media.embedded import new_metadata
-from ..grow_core.signal.pixels import strips
-from .delivery import check_texts, choices, inside, message_inputs, optional_key
+from ..grow_core import GrowError, Key, Mark, carried_mark, check_markable
+from ..grow_core.delivery import encode_marked, without_name, write_marked
+from ..grow_core.keys.keystore import DEFAULT_NAME
+from ..grow_core.media import AI_LABEL, Picture, new_metadata, with_credits
+from ..grow_core.signal.pixels import levels_of, store, strips
+from .delivery import check_texts, choice_of, inside, message_inputs, optional_key
 from .images import each_picture, mask_input
 from .notices import Notice, Say, Status, marked, numbered
 from .recording import running_origin
-from .rescue import HIDDEN, Rescuing, graphs_of
+from .rescue import HIDDEN, Rescuing, free_name, graphs_of, list_index
 from .sockets import CATEGORY
 from .store import KeyChoice, key_store
 
 _SUFFIXES = {"PNG": "png", "JPEG": "jpg", "WebP": "webp"}
+
+
+@dataclass
+class _Latest:
+    """A node's latest run."""
+
+    version: int = 0
+    files: list[tuple[Path, Key, object]] = field(default_factory=list)  # with the key's credit then
+
+
+_latest: defaultdict[str | None, _Latest] = defaultdict(_Latest)
 
 
 class GROWSaveImage(Rescuing):
@@ -52,11 +61,12 @@ class GROWSaveImage(Rescuing):
                     options=list(_SUFFIXES),
                     tooltip="PNG and WebP lose nothing. JPEG is smaller, and holds no workflow.",
                 ),
-                *message_inputs("If empty: GROW Key's, or else the one that the picture already carries."),
+                *message_inputs("If empty: GROW Key's, or else your own that the picture already carries."),
                 io.Boolean.Input(
                     "ai_label",
                     default=False,
-                    tooltip="Adds the IPTC label for AI-generated pictures, which some sites show.",
+                    tooltip="Adds the label for AI-generated pictures, which some sites show. "
+                    "When this is off, the choice in your key's credit applies.",
                 ),
                 optional_key(),
                 mask_input("The file is then transparent too."),
@@ -78,6 +88,14 @@ class GROWSaveImage(Rescuing):
         return True
 
     @classmethod
+    def fingerprint_inputs(cls, **_: Any) -> int:
+        """The host would otherwise say "Saved" from its cache, of files that are gone or out of date."""
+        latest = _latest[_node_id()]
+        if not all(_is_current(*each) for each in latest.files):
+            latest.version, latest.files = latest.version + 1, []
+        return latest.version
+
+    @classmethod
     def check_lazy_status(
         cls, image: Tensor | None = None, mask: Tensor | None = None, **inputs: Any
     ) -> list[str]:
@@ -97,20 +115,23 @@ class GROWSaveImage(Rescuing):
         mask: Tensor | None = None,
     ) -> io.NodeOutput:
         done: set[int] = set()
-        with Status() as status, cls.rescuing(images, mask, done):
-            copies = choices(key, message, recipients)
-            graphs = graphs_of(cls, [choice.message for choice in copies])
-            saver = _Saver(_check_prefix(filename_prefix), format, strength, ai_label, graphs)
-            follow = key is None and not message.strip() and not recipients.strip()
+        with Status() as status, cls.rescuing(images, mask, done, key or KeyChoice(DEFAULT_NAME, "")):
+            choice, labels = choice_of(key, message), check_texts(message, recipients)
+            saver = _Saver(
+                _check_prefix(filename_prefix), format, strength, ai_label, {} if labels else graphs_of(cls)
+            )
+            if not list_index():
+                _latest[_node_id()].files = []
             files, problems = [], []
             for index, (pixels, alpha) in enumerate(each_picture(images, mask)):
                 say = _numbering(status.say, index, len(images))
                 try:
                     check_markable(pixels, strength)
-                    carried = _carried(pixels) if follow else None
-                    for choice, label in ({carried: ""} if carried else copies).items():
+                    own = choice if key or choice.message or labels else _carried(pixels, alpha) or choice
+                    for text, label in (labels or {own.message: ""}).items():
                         throw_exception_if_processing_interrupted()
-                        files.append(saver.save(pixels, alpha, choice.mark(status.say), label, index, say))
+                        mark = replace(own, message=text).mark(status.say, bool(labels))
+                        files.append(saver.save(pixels, alpha, mark, label, index, say))
                     done.add(index)
                 except GrowError as error:
                     problems.append(numbered(str(error), index, len(images)))
@@ -136,28 +157,21 @@ class _Saver:
             say(Notice("warning", "JPEG cannot hold transparency, so this is saved as PNG."))
             format = "PNG"
         kind = format.upper()
-        picture = replace(picture, metadata=new_metadata(kind, self.graphs, self.ai_label))
+        metadata = with_credits(new_metadata(kind, self.graphs), AI_LABEL if self.ai_label else {})
+        picture = replace(picture, alpha=alpha if picture.transparent else None, metadata=metadata)
         file = encode_marked(picture, mark, kind, self.strength, device=get_torch_device())
-        path, subfolder = self._free_name(label, index, pixels, _SUFFIXES[format])
+        prefix = reduce(
+            without_name, file.replaced if label else (), self.prefix.replace("%batch_num%", str(index))
+        )
+        name = "_".join(filter(None, [prefix, label]))
+        path, subfolder = free_name(name, _SUFFIXES[format], pixels.shape[2], pixels.shape[1])
         write_marked(file, mark, path, running_origin())
-        whose = f"“{mark.message}”" if mark.message else "no message"
-        say(
-            Notice(
-                "ok",
-                f"{marked(file.margin)} Saved {path.name}, with the key '{mark.key.name}' and {whose}.",
-                file.margin,
-            )
-        )
+        _latest[_node_id()].files.append((path, mark.key, mark.key.credit))
+        saved = f"Saved {path.name}{' for this recipient' * mark.recipient}, with the key '{mark.key.name}'."
+        say(Notice("ok", f"{marked(file.margin, mark)} {saved}", file.margin))
+        for note in file.notes:
+            say(Notice("info", note))
         return ui.SavedResult(path.name, subfolder, io.FolderType.output)
-
-    def _free_name(self, label: str, index: int, pixels: Tensor, suffix: str) -> tuple[Path, str]:
-        prefix = "_".join(filter(None, [self.prefix.replace("%batch_num%", str(index)), label]))
-        folder, stem, counter, subfolder, _ = folder_paths.get_save_image_path(
-            prefix, folder_paths.get_output_directory(), pixels.shape[2], pixels.shape[1]
-        )
-        while os.path.lexists(path := Path(folder, f"{stem}_{counter:05}_.{suffix}")):
-            counter += 1
-        return path, subfolder
 
 
 def _check_prefix(prefix: str) -> str:
@@ -177,10 +191,18 @@ def _bytes(pixels: Tensor) -> Tensor:
     return out
 
 
-def _carried(pixels: Tensor) -> KeyChoice | None:
-    """The one key and message that a sampler upstream marked with, if there is one."""
-    small, device = shrunk(pixels), get_torch_device()
-    keys = [key for key in load_all(key_store())[0] if locate(small, key, device)]
-    matches = read_picture(small, keys, device=device, works=False).matches if keys else ()
-    found = {KeyChoice(match.key, match.message) for match in matches if match.message is not None}
-    return found.pop() if len(found) == 1 else None
+def _carried(pixels: Tensor, alpha: Tensor | None) -> KeyChoice | None:
+    """The key and message that a sampler upstream marked with. It is never a recipient's name."""
+    mark = carried_mark(pixels, key_store().load_all()[0], alpha, get_torch_device())
+    return mark and KeyChoice(mark.key.name, mark.message)
+
+
+def _node_id() -> str | None:
+    context = get_executing_context()
+    return context and context.node_id
+
+
+def _is_current(path: Path, key: Key, credit: object) -> bool:
+    with suppress(GrowError):
+        return path.exists() and key.credit == credit
+    return False

@@ -2,17 +2,19 @@
 
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
+import av
 import folder_paths
 from comfy_api.input_impl import VideoFromComponents, VideoFromFile
 from comfy_api.latest import io
+from comfy_api.util import VideoContainer
 from torch import Tensor
 
 from ..grow_core import GrowError, open_clip
-from ..grow_core.media.clips import decode_clip
+from ..grow_core.media import decode_clip, other_video
 from .images import check_batch
 
 
@@ -50,18 +52,31 @@ def frames_of(video: Any, frames: Tensor | None, rate: float) -> tuple[Tensor, f
 
 @contextmanager
 def opened(video: Any) -> Iterator[Any]:
-    """A VIDEO that is trimmed, or of another pack's making, is saved first, as Save Video would save it."""
-    trimmed = any(getattr(video, "get_active_trim_window", tuple)())  # the oldest host has no trimming
+    """One that is trimmed, an AVI or of another pack's making is saved first, as Save Video would save it."""
+    trimmed = any(getattr(video, "get_active_trim_window", tuple)())  # ComfyUI 0.3.76 has no trimming
+    source = video.get_stream_source() if isinstance(video, VideoFromFile) and not trimmed else None
     saved = temporary(".mp4")
     try:
-        if isinstance(video, VideoFromFile) and not trimmed:
-            source = video.get_stream_source()
-        else:
-            video.save_to(source := str(saved))
+        if source is None or _is_foreign(source):
+            save_video(video, source := str(saved))
         with open_clip(source) if isinstance(source, str) else decode_clip(source, Path("The video")) as clip:
             yield clip
     finally:
         saved.unlink(missing_ok=True)
+
+
+def _is_foreign(source: Any) -> bool:
+    with suppress(OSError), open(source, "rb") if isinstance(source, str) else nullcontext(source) as file:
+        return other_video(file) is not None
+    return False
+
+
+def save_video(video: Any, path: str, **options: Any) -> None:
+    try:
+        video.save_to(path, format=VideoContainer.MP4, **options)
+    except (av.FFmpegError, OSError, ValueError, RuntimeError) as error:
+        Path(path).unlink(missing_ok=True)
+        raise GrowError(f"ComfyUI could not save the clip as MP4, which needs even sizes: {error}") from None
 
 
 def temporary(suffix: str) -> Path:

@@ -1,11 +1,10 @@
 """A marked copy of a clip, made only if the copy itself reads. Every way in comes through here."""
 
-import hashlib
 import mmap
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,8 +17,10 @@ from ..embed.mark import Mark
 from ..errors import GrowError
 from ..media.animation import Animation, AnimationCopy
 from ..media.clips import ANIMATION_FORMATS, VIDEO_FORMATS, decode_clip
+from ..media.disclosure import settings_of
+from ..media.embedded import prompt_in
 from ..media.pictures import check_target, write_file
-from ..media.workflows import CLEANED, prompt_and_seed
+from ..media.workflows import prompt_and_seed
 from ..record.recording import Grid, Origin, record_clip
 from ..signal.clip import Clip, Frames
 from .marking import ClipMarker, Progress, Verified
@@ -85,9 +86,13 @@ def save_marked_clip(
     """`clip` is from `open_clip`. If this raises, `path` is as it was. An `origin` stands for the file's."""
     path = Path(path)
     copy = plan_copy(clip, path, force)
+    prompt, seed = prompt_and_seed(prompt_in(copy.texts))
+    settings = settings_of(mark.key, mark.recipient, strength)
+    source = Origin(path.name, prompt=prompt, seed=seed, source_sha256=clip.sha256, settings=settings)
     marker = ClipMarker(clip, mark, strength, device or torch.device("cpu"), cancel, progress)
     with _scratch(path) as file:
-        copy.write(file, marker.paint if isinstance(copy, AnimationCopy) else marker.change)
+        change = marker.paint if isinstance(copy, AnimationCopy) else marker.change
+        lost = copy.write(file, change, mark.key, mark.message, mark.recipient)
         file.flush()
         with (
             decode_clip(file, path) as written,
@@ -97,11 +102,10 @@ def save_marked_clip(
             if not isinstance(written, Animation) and len(written) != len(clip):
                 raise GrowError(f"Some frames of {clip.path} could not be decoded. Export it again.")
             verified = marker.verify(written, _AS_WEBP * (path.suffix.lower() == ".gif"))
-            origin = origin or _origin_of(copy.graphs, path, hashlib.sha256(data).hexdigest())
+            origin = origin or replace(source, sha256=written.sha256)
             _record(written, marker, mark, verified, origin)  # first, as for a picture
             write_file(path, data, force)
-    notes = (*copy.notes, *[CLEANED] * copy.cleaned, *verified.notes)
-    return MarkedClip(marker.psnr, notes, verified.margin, verified.times)
+    return MarkedClip(marker.psnr, (*lost, *verified.notes), verified.margin, verified.times)
 
 
 def plan_copy(clip: "Video | Animation", path: Path, force: bool = False) -> "VideoCopy | AnimationCopy":
@@ -120,17 +124,10 @@ def plan_copy(clip: "Video | Animation", path: Path, force: bool = False) -> "Vi
 def suffix_for(clip: "Video | Animation") -> str:
     """The ending under which a copy keeps the most, whatever the original's name says."""
     if isinstance(clip, Animation):
-        return f".{clip.first.metadata.format.lower()}"
+        return ".gif" if clip.first.metadata.format == "GIF" else ".webp"
     if "matroska" in clip.container.format.name:
         return ".mkv"
     return ".mov" if clip.container.metadata.get("major_brand", "qt").startswith("qt") else ".mp4"
-
-
-def _origin_of(graphs: dict[str, Any], path: Path, sha256: str) -> Origin:
-    graph = graphs.get("prompt") or graphs.get("PROMPT")
-    nodes = graph.items() if isinstance(graph, dict) else ()
-    saver = next((id for id, node in nodes if "'filename_prefix'" in str(node)), None)
-    return Origin(path.name, sha256, *prompt_and_seed(graph, saver))
 
 
 @contextmanager
@@ -145,4 +142,4 @@ def _scratch(path: Path) -> Iterator[Any]:
 
 def _record(clip: Clip, marker: ClipMarker, mark: Mark, verified: Verified, origin: Origin) -> None:
     grid = Grid(marker.writer.layout.octave, *marker.writer.shift)
-    record_clip(clip, verified.times, grid, mark, origin)
+    record_clip(clip, verified.times, grid, mark, replace(origin, base_sha256=marker.base))

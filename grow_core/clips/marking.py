@@ -9,12 +9,15 @@ from torch import Tensor
 
 from ..detect.search import Cancel
 from ..embed.copies import FAINTEST
-from ..embed.mark import Mark
+from ..embed.mark import Mark, keys_beside
 from ..embed.picture import check_markable
-from ..embed.strips import levels_of, store
 from ..embed.verification import DEPENDABLE, READABLE
 from ..errors import GrowError, TooPlainError
+from ..keys.key import Key
+from ..record.digest import pixels_sha256
+from ..record.recording import free_shifts
 from ..signal.clip import Clip, on_black
+from ..signal.pixels import levels_of, store
 from ..signal.whitening import luma
 from .reading import times_of
 from .result import Times, when
@@ -45,7 +48,7 @@ def check_clip(clip: Clip, strength: float, vae: object = None) -> None:
 
 
 class ClipMarker:
-    """Give it the frames in order. Making one refuses a clip that holds another message of the key."""
+    """Give it the frames in order. Making one refuses a clip that holds another of the user's messages."""
 
     def __init__(
         self,
@@ -59,8 +62,11 @@ class ClipMarker:
         check_clip(clip, strength)
         self._mark, self._strength, self._device, self._cancel = mark, strength, device, cancel
         self._progress, self._error, self._frames = progress, 0.0, 0
-        self.writer = ClipWriter(_typical(clip).to(device), mark, strength)
-        self._refuse_others(clip, self._tracks(clip))
+        self._refuse_others(clip, tracks := self._tracks(clip, keys_beside(mark.key)))
+        typical = clip.picture(index := _typical(clip))
+        self.base = pixels_sha256(typical)
+        allowed = None if tracks else free_shifts(typical, mark, self.base).to(device)  # a mark keeps its own
+        self.writer = ClipWriter(clip.luma(index).to(device), mark, strength, allowed)
 
     @property
     def psnr(self) -> float:
@@ -87,7 +93,7 @@ class ClipMarker:
 
     def verify(self, marked: Clip, advice: str = "") -> Verified:
         """The real reader must find this message in what the user gets, and no other."""
-        tracks = self._tracks(marked)
+        tracks = self._tracks(marked, [self._mark.key])
         self._refuse_others(marked, [track for track in tracks if track.find.verdict.word is not None])
         ours = [track for track in tracks if track.find.verdict.word == self._mark.word]
         z_score = max((track.z_score for track in ours), default=0.0)
@@ -98,17 +104,16 @@ class ClipMarker:
         note = f"The mark reads from {when(times)}. The rest is too dark, plain or busy to hold one."
         return Verified(times, z_score / READABLE, (note,) * partial)
 
-    def _tracks(self, clip: Clip) -> list[Track]:
-        return Scan(clip, [self._mark.key], self._device, self._cancel, quick=True).tracks()
+    def _tracks(self, clip: Clip, keys: list[Key]) -> list[Track]:
+        return Scan(clip, keys, self._device, self._cancel, quick=True).tracks()
 
     def _refuse_others(self, clip: Clip, tracks: list[Track]) -> None:
         for track in (each for each in tracks if each.find.verdict.word != self._mark.word):
-            word = track.find.verdict.word
-            entry = None if word is None else self._mark.key.ledger.find(word)
+            entry = track.key.ledger.find(track.find.verdict.word)
             named = f", “{entry.text}”," if entry else ""
             times = when(times_of(clip, track.runs))
             raise GrowError(
-                f"The clip carries another message of this key{named} from {times}. "
+                f"The clip carries another message of the key '{track.key.name}'{named} from {times}. "
                 "It could then read as either, so it was not marked. Mark the unmarked original instead."
             )
 
@@ -125,9 +130,6 @@ class ClipMarker:
         )
 
 
-def _typical(clip: Clip) -> Tensor:
-    """The luma of an early frame that is not blank, as one before a fade is."""
-    for second in clip.seconds():
-        if (plane := clip.luma(second[0]))[::8, ::8].std() > 4:
-            break
-    return plane
+def _typical(clip: Clip) -> int:
+    """An early frame that is not blank, as one before a fade is."""
+    return next((each[0] for each in clip.seconds() if clip.luma(each[0])[::8, ::8].std() > 4), 0)

@@ -32,11 +32,11 @@ _PRIOR = 0.02  # levels of amplitude, under which a cell has said nothing and ta
 class ClipWriter:
     """For frames of one size, as (H, W) luma in levels. `typical` is the one that the shift is chosen on."""
 
-    def __init__(self, typical: Tensor, mark: Mark, strength: float) -> None:
+    def __init__(self, typical: Tensor, mark: Mark, strength: float, allowed: Tensor | None = None) -> None:
         self.layout, self._mark, self._strength = Layout((len(typical), typical.shape[1])), mark, strength
         self._shift: Tensor | None = None
         view = self._view(typical)
-        self._shift = measure(view, mark).projection.shift
+        self._shift = measure(view, mark, allowed).projection.shift
         self._plain = self._pattern = self._goal = _plain(view, mark, self._shift)
         self._changes = self._amplitudes = torch.zeros_like(self._plain)
         self._glimpse = self._change = typical.new_zeros(())

@@ -1,70 +1,215 @@
-"""Marks many existing files into a folder. The command line and GROW Mark Files share it."""
+"""Marks existing files into a folder. The command line, GROW Mark Files and Python share it."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import torch
-import torch.nn.functional as F
-from torch import Tensor
 
-from ..clips.marked_clip import save_marked_clip
+from ..clips.marked_clip import plan_copy, save_marked_clip
 from ..clips.marking import check_clip
-from ..clips.reading import read_clip
-from ..detect.search import Cancel
-from ..embed.copies import shrunk
-from ..embed.mark import Mark
+from ..embed.mark import check_strength, keys_beside, make_mark
 from ..embed.picture import check_markable
-from ..embed.verification import survival
 from ..errors import GrowError
+from ..format.payload import normalise, to_word
+from ..keys.key import Key
 from ..media.clips import ANIMATION_FORMATS, VIDEO_FORMATS, is_animation, is_clip, open_clip
-from ..media.decoding import Picture
-from ..media.pictures import OUTPUT_FORMATS, open_picture
-from ..signal.clip import Clip
+from ..media.decoding import Picture, sha256_of
+from ..media.disclosure import settings_of
+from ..media.pictures import OUTPUT_FORMATS, check_output, open_picture
+from ..reading.pipeline import read_picture
 from ..vae import Vae
 from .inputs import Failure, Inputs
-from .marked_file import record_file, save_marked
+from .marked_file import save_marked
+from .outcomes import Outcome, check_manifest, write_manifest
+from .recipients import labels_of, mentions, without_name
 
-_BLOCK = 32  # pixels, over which a mark averages out
-_UNCHANGED = 4 / 255
+_REPLACE = "To replace it, turn on replace_outdated (at the command line, --replace-outdated)."
 
 
 @dataclass(frozen=True)
 class Task:
     source: Path
-    target: Path
+    copy: Path
     message: str
+    make_folder: bool = True
 
 
 @dataclass(frozen=True)
-class Done:
-    task: Task
-    psnr: float | None  # None if an earlier run made it
-    notes: tuple[str, ...] = ()
+class Delivery:
+    key: Key | Callable[[], Key]  # or what makes it, which is called only for a file that can be marked
+    message: str = ""
+    recipients: Sequence[str] = ()  # each gets a folder of copies, with their name in the message's place
+    strength: float = 1.0
+    vae: Vae | None = None
+    replace_outdated: bool = False
+    force: bool = False  # replaces any file but an original
+    dry_run: bool = False
+    device: torch.device | None = None
+    cancel: Callable[[], None] = lambda: None
+    progress: Callable[[], object] = lambda: None  # called after each frame of a clip
 
+    def plan(self, inputs: Inputs, folder: Path) -> list[Task | Outcome]:
+        """A task for each file and each message, and what is already known of the rest. It writes nothing."""
+        check_strength(self.strength)
+        if os.path.exists(folder) and not os.path.isdir(folder):
+            raise GrowError(f"{folder} is a file. Give a folder for the marked copies.")
+        labels = labels_of(self.recipients, os.listdir(folder) if os.path.isdir(folder) else ())
+        if self.recipients and not labels:
+            raise GrowError("The list of recipients is empty.")
+        folders = {name: folder / label for name, label in (labels or {normalise(self.message): ""}).items()}
+        found, earlier = list(_named(inputs, folder)), self._earlier_names()
+        originals = {os.path.realpath(source) for source, _ in found if isinstance(source, Path)}
+        tasks: list[Task | Outcome] = []
+        sources: dict[str, Path] = {}
+        for source, name in found:
+            if isinstance(source, Failure):
+                tasks.append(Outcome("failed", source.path, problem=source.reason))
+                continue
+            name = self._without_names(name, source, earlier)
+            for message, place in folders.items():
+                copy, problem = place / name, ""
+                if os.path.realpath(copy) in originals:
+                    problem = f"{copy} is an original, which is never overwritten."
+                elif (first := sources.setdefault(str(copy).casefold(), source)) != source:
+                    problem = f"{source} and {first} would both be {copy}. Rename one."
+                tasks.append(
+                    Outcome("failed", source, copy, message, problem)
+                    if problem
+                    else Task(source, copy, message)
+                )
+        tasks += [
+            Outcome("skipped", each.path, problem=f"Skipped {each.path}. {each.reason}")
+            for each in inputs.skips
+        ]
+        if all(map(os.path.isdir, inputs.paths)):
+            tasks += self._orphans(
+                folders, lambda copy: str(copy).casefold() in sources or os.path.realpath(copy) in originals
+            )
+        return list(dict.fromkeys(tasks))
 
-def plan(inputs: Inputs, folder: Path, subfolders: Mapping[str, str]) -> list[Task | Failure]:
-    """A task for each picture and each message. `subfolders` has each message's, which may be ""."""
-    if folder.exists() and not folder.is_dir():
-        raise GrowError(f"{folder} is a file. Give a folder for the marked copies.")
-    found = list(_named(inputs, folder))
-    originals = {os.path.realpath(source) for source, _ in found if isinstance(source, Path)}
-    tasks: list[Task | Failure] = []
-    taken: dict[str, Path] = {}
-    for source, name in found:
-        if isinstance(source, Failure):
-            tasks.append(source)
-            continue
-        for message, subfolder in subfolders.items():
-            target = folder / subfolder / name
-            if os.path.realpath(target) in originals:
-                tasks.append(Failure(source, f"{target} is an original, which is never overwritten."))
-            elif (first := taken.setdefault(os.path.normcase(target), source)) != source:
-                tasks.append(Failure(source, f"{source} and {first} would both be {target}. Rename one."))
+    def perform(self, task: Task | Outcome) -> Outcome:
+        """No one file ends the run."""
+        if isinstance(task, Outcome):
+            return task
+        outcome = Outcome("marked", task.source, task.copy, task.message)
+        try:
+            if not self.force and os.path.isfile(task.copy) and os.path.isfile(task.source):
+                earlier = self._judge(task, outcome)
+                if earlier.state != "outdated" or not self.replace_outdated:
+                    return earlier
+                return self._mark(task, replace(outcome, notes=("It replaces an outdated copy.",)), True)
+            return self._mark(task, outcome, self.force)
+        except (GrowError, OSError, MemoryError, RuntimeError, ValueError) as error:
+            return replace(outcome, state="failed", problem=Failure.of(task.source, error).reason)
+
+    def _mark(self, task: Task, outcome: Outcome, force: bool) -> Outcome:
+        """Bad input is refused first, so that it makes no key and no ledger entry."""
+        with (
+            open_clip(task.source)
+            if is_clip(task.source)
+            else nullcontext(open_picture(task.source)) as source
+        ):
+            if isinstance(source, Picture):
+                check_markable(source.pixels, self.strength)
             else:
-                tasks.append(Task(source, target, message))
-    return list(dict.fromkeys(tasks))
+                check_clip(source, self.strength, self.vae)
+            if self.dry_run:
+                return replace(outcome, state="to mark")
+            if task.make_folder:
+                task.copy.parent.mkdir(parents=True, exist_ok=True)
+            check: Any = check_output if isinstance(source, Picture) else plan_copy
+            check(source, task.copy, force)
+            key = self.key if isinstance(self.key, Key) else self.key()
+            mark = make_mark(key, task.message, bool(self.recipients))
+            saved = (
+                save_marked(source, mark, task.copy, self.strength, self.vae, force, self.device)
+                if isinstance(source, Picture)
+                else save_marked_clip(
+                    source,
+                    mark,
+                    task.copy,
+                    self.strength,
+                    force,
+                    self.device,
+                    self.cancel,
+                    None,
+                    self.progress,
+                )
+            )
+        return replace(outcome, sha256=_sha256(task.copy), psnr=saved.psnr, notes=outcome.notes + saved.notes)
+
+    def _judge(self, task: Task, outcome: Outcome) -> Outcome:
+        """A file that is already there is current only if the record says that it was made from this one."""
+        outcome, key = replace(outcome, sha256=_sha256(task.copy)), self.key
+        if not isinstance(key, Key) or not (entries := key.record.with_hash(outcome.sha256)):
+            raise GrowError(
+                f"{task.copy} exists, and is not a copy on this key's record. "
+                "Move it, or replace it at the command line with --force."
+            )
+        source = _sha256(task.source)
+        wanted = to_word(key, task.message), settings_of(key, bool(self.recipients), self.strength)
+        made = {(each.word, each.settings) for each in entries if each.source_sha256 == source}
+        if wanted in made:
+            return replace(outcome, state="already done")
+        if made:
+            cause = "it was made with another message, strength or credit"
+        elif any(each.source_sha256 for each in entries):
+            cause = f"{task.source} has changed since it was made"
+        else:
+            cause = "the record does not say what it was made from"
+        return replace(outcome, state="outdated", problem=f"{task.copy} is outdated: {cause}. {_REPLACE}")
+
+    def _orphans(self, folders: dict[str, Path], is_known: Callable[[Path], bool]) -> Iterator[Outcome]:
+        """The recorded copies that these folders still hold, of files that are no longer among the inputs."""
+        if not isinstance(key := self.key, Key):
+            return
+        for message, folder in folders.items():
+            for copy in (each for each in Inputs([folder]) if isinstance(each, Path) and not is_known(each)):
+                with suppress(OSError):
+                    sha256, word = _sha256(copy), to_word(key, message)
+                    if any(each.word == word for each in key.record.with_hash(sha256)):
+                        problem = f"{copy} has no original among these files. Delete it if it should go."
+                        yield Outcome("without original", None, copy, message, problem, sha256)
+
+    def _earlier_names(self) -> set[str]:
+        """The messages that a copy's name must not hold: for a recipient any, or else recipients'."""
+        keys = keys_beside(self.key) if isinstance(self.key, Key) else []
+        entries = (entry for key in keys for entry in key.ledger.entries().values())
+        return {entry.text for entry in entries if entry.text and (entry.recipient or self.recipients)}
+
+    def _without_names(self, name: Path, source: Path, earlier: set[str]) -> Path:
+        """Only of those that the picture is marked with: "rose.png" need not be Rose's."""
+        if isinstance(self.key, Key) and mentions(name, earlier):
+            with suppress(GrowError):  # marking says why
+                picture = open_picture(source)
+                reading = read_picture(
+                    picture.pixels, keys_beside(self.key), alpha=picture.opacity, works=False
+                )
+                for message in earlier.intersection(reading.messages):
+                    *folders, stem = (without_name(part, message) for part in (*name.parts[:-1], name.stem))
+                    name = Path(*folders, f"{stem or 'picture'}{name.suffix}")
+        return name
+
+
+def mark_files(
+    sources: Iterable[Path | str],
+    folder: Path | str,
+    key: Key,
+    manifest: Path | str | None = None,
+    **settings: Any,
+) -> list[Outcome]:
+    """As the `mark` command does. `settings` are the fields of Delivery."""
+    delivery = Delivery(key, **settings)
+    if manifest is not None:
+        check_manifest(Path(manifest))
+    outcomes = list(map(delivery.perform, delivery.plan(Inputs(sources), Path(folder))))
+    if manifest is not None:
+        write_manifest(outcomes, Path(manifest))
+    return outcomes
 
 
 def _named(inputs: Inputs, output: Path) -> Iterator[tuple[Path | Failure, Path]]:
@@ -88,93 +233,12 @@ def _named(inputs: Inputs, output: Path) -> Iterator[tuple[Path | Failure, Path]
 
 def _writable(name: Path, source: Path) -> Path:
     """With an ending that the copy can be written under."""
-    if not is_clip(source):
-        return name if name.suffix.lower() in OUTPUT_FORMATS else Path(f"{name}.png")
-    formats, usual = (ANIMATION_FORMATS, "webp") if is_animation(source) else (VIDEO_FORMATS, "mp4")
+    formats, usual = OUTPUT_FORMATS, "png"
+    if is_clip(source):
+        formats, usual = (ANIMATION_FORMATS, "webp") if is_animation(source) else (VIDEO_FORMATS, "mp4")
     return name if name.suffix.lower() in formats else Path(f"{name}.{usual}")
 
 
-def perform(
-    task: Task | Failure,
-    mark_for: Callable[[str], Mark],
-    strength: float = 1.0,
-    vae: Vae | None = None,
-    force: bool = False,
-    device: torch.device | None = None,
-    cancel: Cancel = lambda: None,
-) -> Done | Failure:
-    """`mark_for` is called only for a picture that is fit to be marked."""
-    if isinstance(task, Failure):
-        return task
-    try:
-        if is_clip(task.source):
-            return _perform_clip(task, mark_for, strength, vae, force, device, cancel)
-        picture = open_picture(task.source)
-        check_markable(picture.pixels, strength)
-        mark = mark_for(task.message)
-        if not force and os.path.lexists(task.target):
-            return _resumed(task, picture, mark, device)
-        task.target.parent.mkdir(parents=True, exist_ok=True)
-        saved = save_marked(picture, mark, task.target, strength, vae, force, device)
-        return Done(task, saved.psnr, saved.notes)
-    except (GrowError, OSError, MemoryError, RuntimeError, ValueError) as error:  # no one file ends the run
-        return Failure.of(task.source, error)
-
-
-def _perform_clip(
-    task: Task,
-    mark_for: Callable[[str], Mark],
-    strength: float,
-    vae: Vae | None,
-    force: bool,
-    device: torch.device | None,
-    cancel: Cancel,
-) -> Done:
-    with open_clip(task.source) as clip:
-        check_clip(clip, strength, vae)
-        mark = mark_for(task.message)
-        if not force and os.path.lexists(task.target):
-            return _resumed_clip(task, clip, mark)
-        task.target.parent.mkdir(parents=True, exist_ok=True)
-        saved = save_marked_clip(clip, mark, task.target, strength, force, device, cancel)
-    return Done(task, saved.psnr, saved.notes)
-
-
-def _resumed_clip(task: Task, clip: Clip, mark: Mark) -> Done:
-    with open_clip(task.target) as copy:
-        times = (clip.duration * share for share in (0.1, 0.5, 0.9))
-        pairs = ((clip.picture(clip.at(time)), copy.picture(copy.at(time))) for time in times)
-        same = abs(clip.duration - copy.duration) < 0.1 and all(_alike(*pair) for pair in pairs)
-        if not same or read_clip(copy, mark.key, works=False).messages != [mark.message]:
-            raise _another(task, "clip")
-    return Done(task, None)
-
-
-def _another(task: Task, noun: str) -> GrowError:
-    return GrowError(
-        f"{task.target} exists, and is not this {noun} with this mark. Move it, or give another folder."
-    )
-
-
-def _resumed(task: Task, picture: Picture, mark: Mark, device: torch.device | None) -> Done:
-    """A file that is already there counts only if it is this picture, and reads as this message."""
-    copy = open_picture(task.target)
-    same = _alike(picture.pixels, copy.pixels, (picture.opacity, copy.opacity))
-    if not (same and survival(copy.pixels, mark, copy.opacity, device).marked):
-        raise _another(task, "picture")
-    record_file(copy, mark, task.target.read_bytes())
-    return Done(task, None)
-
-
-def _alike(first: Tensor, second: Tensor, alphas: tuple[Tensor | None, ...] = (None, None)) -> bool:
-    if first.shape != second.shape:
-        return False
-    one, other = (F.avg_pool2d(shrunk(*each), _BLOCK) for each in zip((first, second), alphas, strict=True))
-    return bool((one - other).abs().max() < _UNCHANGED)
-
-
-def summary(outcomes: Iterable[Done | Failure]) -> str:
-    outcomes = list(outcomes)
-    done = [each for each in outcomes if isinstance(each, Done)]
-    earlier = sum(each.psnr is None for each in done)
-    return f"{len(done) - earlier:,} marked, {earlier:,} already done, {len(outcomes) - len(done):,} failed."
+def _sha256(path: Path) -> str:
+    with open(path, "rb") as file:
+        return sha256_of(file)

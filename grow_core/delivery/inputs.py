@@ -10,7 +10,7 @@ from ..errors import GrowError
 from ..media.clips import VIDEO_FORMATS
 from ..media.pictures import SUFFIXES
 
-_SUFFIXES = SUFFIXES | VIDEO_FORMATS.keys()
+_SUFFIXES = SUFFIXES | VIDEO_FORMATS.keys() | {".avi", ".flv", ".wmv", ".ogv", ".mpg"}
 
 
 @dataclass(frozen=True)
@@ -27,33 +27,44 @@ class Failure:
 class Inputs:
     """Yields pictures in a stable order, holding only the listings of the folders it is inside."""
 
-    def __init__(self, paths: Iterable[Path]) -> None:
-        self.paths = [match for path in paths for match in _expanded(path)]
-        self.skipped = 0  # entries of folders that the latest pass left out, hidden ones aside
+    def __init__(self, paths: Iterable[Path | str]) -> None:
+        self.paths = [match for path in paths for match in _expanded(Path(path))]
+        self.skips: list[Failure] = []  # the entries of folders that the latest pass left out
+
+    @property
+    def skipped(self) -> int:
+        return len(self.skips)
 
     def __iter__(self) -> Iterator[Path | Failure]:
-        self.skipped = 0
+        self.skips = []
         for path in self.paths:
             yield from self.below(path)
 
     def below(self, path: Path) -> Iterator[Path | Failure]:
         """What one of `paths` stands for."""
-        yield from self._below(path) if os.path.isdir(path) else [path]
-
-    def _below(self, folder: Path) -> Iterator[Path | Failure]:
-        try:
-            names = sorted(name for name in os.listdir(folder) if not name.startswith("."))
-        except OSError as error:
-            yield Failure(folder, f"Cannot list {folder}: {error.strerror}.")
+        if not os.path.isdir(path):
+            yield path
             return
-        for name in names:
-            path = folder / name
-            if os.path.isdir(path) and not os.path.islink(path):  # a link may lead back up
-                yield from self._below(path)
-            elif path.suffix.lower() in _SUFFIXES and (os.path.isfile(path) or not os.path.exists(path)):
-                yield path  # a broken link is reported; a pipe would never end
+        try:
+            entries = [path / name for name in sorted(os.listdir(path))]
+        except OSError as error:
+            yield Failure(path, f"Cannot list {path}: {error.strerror}.")
+            return
+        for entry in entries:
+            if reason := _why_skipped(entry):
+                self.skips.append(Failure(entry, reason))
             else:
-                self.skipped += 1
+                yield from self.below(entry)
+
+
+def _why_skipped(path: Path) -> str | None:
+    if path.name.startswith("."):
+        return "Its name starts with a dot, so it is hidden. Give it by name to include it."
+    if os.path.isdir(path):  # a link may lead back up
+        return "It is a link to a folder. Give it by name to include it." if os.path.islink(path) else None
+    if path.suffix.lower() not in _SUFFIXES:
+        return "Its name does not end like a picture's or a clip's. If it is one, give it by name."
+    return "It is a pipe or a device." if os.path.exists(path) and not os.path.isfile(path) else None
 
 
 def _expanded(path: Path) -> list[Path]:

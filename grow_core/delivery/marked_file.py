@@ -14,10 +14,11 @@ from ..embed.verification import Verification, read_back
 from ..errors import GrowError, TooPlainError
 from ..format.constants import TILE
 from ..media.decoding import Picture, decode_picture
-from ..media.embedded import graphs_in, without_earlier_messages
+from ..media.disclosure import for_copy, settings_of
+from ..media.embedded import prompt_in, texts_in
 from ..media.encoding import Encoded, check_encodable, compact_encodings, encode, to_samples
 from ..media.pictures import check_output, write_file
-from ..media.workflows import CLEANED, prompt_and_seed
+from ..media.workflows import prompt_and_seed
 from ..reading.pipeline import read_through_vae
 from ..record.entry import Recorded
 from ..record.recording import Origin, entry_for, free_shifts, keep
@@ -55,13 +56,15 @@ def save_marked(
 ) -> MarkedFile:
     """With a `vae`, the mark must read through it too. If this raises, `path` is as it was."""
     kind = check_output(picture, path, force)
-    metadata, cleaned = without_earlier_messages(picture.metadata)
-    marked = encode_marked(replace(picture, metadata=metadata), mark, kind, strength, vae, device)
+    prompt, seed = prompt_and_seed(prompt_in(texts_in(picture.metadata)))
+    settings = settings_of(mark.key, mark.recipient, strength)
+    origin = Origin(prompt=prompt, seed=seed, source_sha256=picture.sha256, settings=settings)
+    marked = encode_marked(picture, mark, kind, strength, vae, device)
     with _RECORDING:
         if _crowded(marked.entry, picture, mark):
-            marked = encode_marked(replace(picture, metadata=metadata), mark, kind, strength, vae, device)
-        write_marked(marked, mark, Path(path), _origin(picture), force)
-    return replace(marked, notes=marked.notes + (CLEANED,) * cleaned)
+            marked = encode_marked(picture, mark, kind, strength, vae, device)
+        write_marked(marked, mark, Path(path), origin, force)
+    return marked
 
 
 def _crowded(entry: Recorded, picture: Picture, mark: Mark) -> bool:
@@ -75,18 +78,6 @@ def write_marked(marked: MarkedFile, mark: Mark, path: Path, origin: Origin, for
     origin = replace(origin, grown=marked.entry.grown, base_sha256=marked.entry.base_sha256)
     keep(marked.entry, mark, _of_file(origin, path, marked.data))
     write_file(path, marked.data, force)
-
-
-def record_file(picture: Picture, mark: Mark, data: bytes) -> None:
-    """For a marked file that is on disk already, and whose bytes are `data`."""
-    keep(
-        entry_for(picture.pixels, mark, picture.opacity), mark, _of_file(_origin(picture), picture.path, data)
-    )
-
-
-def _origin(picture: Picture) -> Origin:
-    prompt, seed = prompt_and_seed(graphs_in(picture.metadata).get("prompt"))
-    return Origin(prompt=prompt, seed=seed)
 
 
 def _of_file(origin: Origin, path: Path, data: bytes) -> Origin:
@@ -103,6 +94,7 @@ def encode_marked(
 ) -> MarkedFile:
     """Marks, encodes as Pillow's format `kind`, and verifies the encoded bytes, all in memory."""
     check_encodable(picture, kind)
+    picture = for_copy(picture, mark.key, mark.message, mark.recipient)
     tried: list[_File] = []
 
     def check(pixels: torch.Tensor) -> Verification:

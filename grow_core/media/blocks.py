@@ -1,4 +1,4 @@
-"""What each format holds besides pixels, EXIF, XMP and a profile: to be copied, or named as lost."""
+"""What each format holds besides pixels, EXIF, XMP, IPTC and a profile: to be copied, or named as lost."""
 
 import re
 import struct
@@ -10,11 +10,15 @@ from PIL import Image, JpegImagePlugin
 from PIL.ExifTags import Base as Tag
 
 from . import png
-from .previews import photoshop_without_previews, xmp_without_previews
+from .previews import IPTC, THUMBNAILS, XMP_PICTURES, split_resources, without_properties
 from .tiff import tiff_tag
 
 PNG_XMP = "XML:com.adobe.xmp"
 PNG_EXIF = "Raw profile type exif"
+PNG_IPTC = "Raw profile type iptc"
+PNG_COLOUR = (b"gAMA", b"cHRM", b"sRGB", b"cICP")
+COMMENT, PHOTOSHOP = b"\xff\xfe", b"Photoshop 3.0\0"
+GIF_XMP = b"!\xff\x0bXMP DataXMP", bytes([1, *range(255, -1, -1), 0])  # what comes before it, and after
 JPEG_XMP = b"http://ns.adobe.com/xap/1.0/\0"
 JPEG_SEGMENT_BYTES = 65533
 
@@ -29,12 +33,12 @@ TIFF_LOST = {330: "the extra pictures in the TIFF", 37724: _LAYERS, 52545: _CRED
 
 # These describe how the pixels are stored, or have a field of their own in Metadata.
 _PNG_REWRITTEN = (b"IHDR", b"PLTE", b"IDAT", b"IEND", b"tRNS", b"sBIT", b"hIST", b"iCCP", b"eXIf", b"pHYs")
+_PNG_REWRITTEN += (b"acTL", b"fcTL", b"fdAT")
 _JPEG_REWRITTEN = (b"JFIF", b"Exif\0", b"ICC_PROFILE", b"Adobe", JPEG_XMP)
-_WEBP_REWRITTEN = (b"VP8 ", b"VP8L", b"VP8X", b"ALPH", b"ICCP", b"EXIF", b"XMP ")
+_WEBP_REWRITTEN = (b"VP8 ", b"VP8L", b"VP8X", b"ALPH", b"ICCP", b"EXIF", b"XMP ", b"ANIM", b"ANMF")
 
-_PNG_COPIED = (b"gAMA", b"cHRM", b"sRGB", b"cICP", b"tIME")
+_PNG_COPIED = (*PNG_COLOUR, b"tIME")
 _PNG_LOST = {b"caBX": _CREDENTIALS, b"gmAP": _GAIN_MAP, b"gdAT": _GAIN_MAP, b"mkBT": "the Fireworks layers"}
-_PHOTOSHOP = b"Photoshop 3.0\0"
 _EXTENDED_XMP = b"http://ns.adobe.com/xmp/extension/"
 _JPEG_LOST = {
     b"MPF\0": "the extra pictures in the JPEG (preview, depth or HDR gain map)",
@@ -67,6 +71,8 @@ def read_blocks(image: Image.Image, file: IO[bytes]) -> Iterator[Block]:
         yield from _jpeg_trailer(file, has_extras="mp" in image.info)
     else:
         yield from map(Block, _lost(image, file))
+        if image.format == "GIF" and image.info.get("comment"):
+            yield Block("the comment", COMMENT, image.info["comment"])
 
 
 def read_boxes(file: IO[bytes]) -> Iterator[tuple[bytes, int]]:
@@ -105,16 +111,16 @@ def _png_blocks(image: Image.Image, file: IO[bytes]) -> Iterator[Block]:
 
 
 def _png_text(image: Image.Image, tag: bytes, data: bytes) -> Iterator[Block]:
-    """XMP and EXIF have fields of their own in Metadata, unless they were too long for Pillow."""
+    """XMP, EXIF and IPTC have fields of their own in Metadata, unless they were too long for Pillow."""
     keyword = data[:80].split(b"\0")[0].decode("latin-1")
     label = f"the PNG text {keyword!r}"
-    if keyword in (PNG_XMP, PNG_EXIF) and keyword in image.info:
+    if keyword in (PNG_XMP, PNG_EXIF, PNG_IPTC) and keyword in image.info:
         return
     is_hex = keyword.startswith("Raw profile type")  # how ImageMagick keeps other formats' metadata
     text = png.text_of(tag, data)[1] if is_hex or keyword == PNG_XMP else b""
     if is_hex and b"ffd8ff" in text.replace(b"\n", b""):
         yield Block(PREVIEW)
-    elif (kept := xmp_without_previews(text)) != text:
+    elif (kept := without_properties(text, XMP_PICTURES)) != text:
         yield Block(PREVIEW)
         yield Block(label, b"iTXt", PNG_XMP.encode() + bytes(5) + kept)  # unpacked, and in no language
     else:
@@ -124,30 +130,32 @@ def _png_text(image: Image.Image, tag: bytes, data: bytes) -> Iterator[Block]:
 def _jpeg_blocks(segments: list[tuple[str, bytes]]) -> Iterator[Block]:
     photoshop, extended = b"", []
     for name, data in segments:
-        if data.startswith(_PHOTOSHOP):
-            photoshop += data.removeprefix(_PHOTOSHOP)
+        if data.startswith(PHOTOSHOP):
+            photoshop += data.removeprefix(PHOTOSHOP)
         elif data.startswith(_EXTENDED_XMP):
             extended.append(data)
         elif name == "COM":
-            yield Block("the JPEG comment", b"\xff\xfe", data)
+            yield Block("the comment", COMMENT, data)
         elif name == "APP13":
             yield Block("the IPTC data", b"\xff\xed", data)
         elif not data.startswith(_JPEG_REWRITTEN):
             labels = (label for start, label in _JPEG_LOST.items() if data.startswith(start))
             yield Block(next(labels, f"the JPEG segment {name}"))
-    yield from _photoshop_blocks(photoshop)
     if re.search(rb"GImage:Data|(?:xmp|xap)GImg:image", b"".join(extended)):
         yield Block("the extended XMP data, which holds an unmarked copy")
     else:
         yield from (Block("the extended XMP data", b"\xff\xe1", data) for data in extended)
+    yield from photoshop_blocks(
+        split_resources(photoshop, IPTC)[1]
+    )  # last, since the IPTC data must follow on
 
 
-def _photoshop_blocks(resources: bytes) -> Iterator[Block]:
-    kept, size = photoshop_without_previews(resources), JPEG_SEGMENT_BYTES - len(_PHOTOSHOP)
-    if kept != resources:
-        yield Block(PREVIEW)
+def photoshop_blocks(resources: bytes) -> Iterator[Block]:
+    thumbnail, kept = split_resources(resources, THUMBNAILS)
+    size = JPEG_SEGMENT_BYTES - len(PHOTOSHOP)
+    yield from [Block(PREVIEW)] * bool(thumbnail)
     for start in range(0, len(kept), size):
-        yield Block("the IPTC data", b"\xff\xed", _PHOTOSHOP + kept[start : start + size])
+        yield Block("Photoshop's own data", b"\xff\xed", PHOTOSHOP + kept[start : start + size])
 
 
 def _jpeg_trailer(file: IO[bytes], has_extras: bool) -> Iterator[Block]:
@@ -182,7 +190,6 @@ def _lost(image: Image.Image, file: IO[bytes]) -> Iterator[str]:
     elif image.format == "GIF":
         file.seek(0)
         yield from [_CREDENTIALS] * (b"\x0bC2PA_GIF" in file.read())
-        yield from ["the comment"] * bool(image.info.get("comment"))
     elif image.format != "BMP":
         yield f"any layers, extra channels or metadata of the {image.format} file"
 

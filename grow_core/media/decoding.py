@@ -1,11 +1,13 @@
 """A picture file's bytes to tensors, as the picture would be displayed."""
 
+import hashlib
 import io
 import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import IO, Any
 
@@ -17,6 +19,7 @@ from PIL.ExifTags import Base as Tag
 from torch import Tensor
 
 from ..errors import GrowError
+from ..signal.clip import Clip
 from ..signal.pixels import MAX_PIXELS, to_pixels
 from . import depth, png
 from .blocks import webp_tags
@@ -26,6 +29,8 @@ from .previews import BAD_EXIF
 from .tiff import UNCOMPRESSED, tiff_tag
 
 CODEC_ERRORS = (*BAD_EXIF, EOFError, RuntimeError, OverflowError)
+ANIMATIONS = ("WEBP", "GIF", "PNG", "AVIF")
+_MAX_FRAME = 8192 * 4352  # pixels
 
 # Pillow hands these to another program, or knows only their headers.
 _NEVER_OPENED = ("EPS", "WMF", "IPTC", "BUFR", "GRIB", "HDF5", "MPEG")
@@ -64,6 +69,7 @@ class Picture:
     animated: bool = False
     storage: Storage = field(default_factory=Storage)
     metadata: Metadata = field(default_factory=Metadata)
+    sha256: str | None = None  # of the file
 
     @property
     def grey(self) -> bool:
@@ -78,8 +84,9 @@ class Picture:
 
     @property
     def transparent(self) -> bool:
+        """One level short of opaque is a rounding error: nobody sees through it."""
         return self.alpha is not None and bool(
-            self.alpha.min() < (1 if self.alpha.is_floating_point() else 255)
+            self.alpha.min() < (253.5 / 255 if self.alpha.is_floating_point() else 254)
         )
 
 
@@ -120,6 +127,29 @@ def decode_picture(file: IO[bytes], path: Path, deep: bool = True) -> Picture:
         raise GrowError(f"{path} is cut short or damaged ({error}). Copy or download it again.") from error
 
 
+class FileClip(Clip):
+    path: Path  # which only names it
+    file: IO[bytes]
+
+    @cached_property
+    def sha256(self) -> str:  # type: ignore[override]
+        return sha256_of(self.file)
+
+
+def sha256_of(file: IO[bytes]) -> str:
+    """It leaves the file where its decoder has it."""
+    place = file.tell()
+    file.seek(0)
+    digest = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+    file.seek(place)
+    return digest
+
+
+def check_frame_size(width: int, height: int, path: Path) -> None:
+    if width * height > _MAX_FRAME:
+        raise GrowError(f"{path} is larger than 8K, which is the limit for clips. Shrink it first.")
+
+
 def _too_large(path: Path) -> GrowError:
     return GrowError(f"{path} is over the limit of {MAX_PIXELS // 10**6} million pixels. Shrink it first.")
 
@@ -135,11 +165,13 @@ def _why_unopened(head: bytes) -> str:
 
 
 def _decode(file: IO[bytes], head: bytes, path: Path, deep: bool) -> Picture:
-    source = png.without_long_text(file) if head.startswith(png.SIGNATURE) else file
+    source = png.without_long_text(file, path)
     image: Image.Image = Image.open(source, formats=formats())
     if image.width * image.height > MAX_PIXELS:
         raise _too_large(path)
     animated = image.format not in _STILLS and getattr(image, "is_animated", False)
+    if animated and image.format in ANIMATIONS:
+        check_frame_size(*image.size, path)
     bits = depth.stored_bits(image, head)
     two_bytes = bits == 16 and depth.has_two_bytes(image)
     if two_bytes:
@@ -157,7 +189,7 @@ def _decode(file: IO[bytes], head: bytes, path: Path, deep: bool) -> Picture:
         image = image.convert("LA") if image.mode == "La" else image
         pixels = _deep_grey(image, path) if image.mode in depth.DEEP_GREY else to_pixels(image)
         alpha = _alpha(image)
-    return Picture(path, pixels, alpha, animated, storage, metadata)
+    return Picture(path, pixels, alpha, animated, storage, metadata, sha256_of(file))
 
 
 def _turn_upright(image: Image.Image) -> None:

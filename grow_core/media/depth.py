@@ -57,12 +57,9 @@ def has_two_bytes(image: Image.Image) -> bool:
     return not (planar and getattr(image, "use_load_libtiff", False))  # it gives those their high byte alone
 
 
-def select_byte(image: Image.Image, low: bool) -> None:
+def select_byte(image: Any, low: bool) -> None:
     """Make an unloaded image decode one byte of each sample: the low one, by swapping the byte order."""
-    image.tile = [  # type: ignore[attr-defined]
-        getattr(tile, "_make", tuple)((*tile[:3], _arguments(image, tile[3], low)))
-        for tile in image.tile  # type: ignore[attr-defined]
-    ]
+    image.tile = [tile._replace(args=_arguments(image, tile.args, low)) for tile in image.tile]
 
 
 def _arguments(image: Image.Image, arguments: Any, low: bool) -> Any:

@@ -1,73 +1,101 @@
-"""Where a file keeps ComfyUI's graphs, and the label for AI-generated pictures."""
+"""The texts that a still's metadata holds, and ComfyUI's graphs among them."""
 
 import json
 import re
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from PIL import Image
+from PIL.ExifTags import IFD
 from PIL.ExifTags import Base as Tag
 
 from . import png
-from .blocks import Block
+from .blocks import COMMENT, Block
 from .metadata import Metadata
-from .workflows import PRIVATE_WIDGETS, parse_graph, without_messages
+from .previews import BAD_EXIF, RawText, parse_exif
+from .workflows import parse_graph
 
-_IN_EXIF = re.compile(rb"([A-Za-z_]{1,32}):(\{[^\0]*\})(?= *\0)")  # as the host writes them in a WebP
-_AI_LABEL = b"""<?xpacket begin="\xef\xbb\xbf" id="W5M0MpCehiHzreSzNTczkc9d"?>
-<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">
-<rdf:Description rdf:about="" xmlns:Iptc4xmpExt="http://iptc.org/std/Iptc4xmpExt/2008-02-29/"
- Iptc4xmpExt:DigitalSourceType="http://cv.iptc.org/newscodes/digitalsourcetype/trainedAlgorithmicMedia"/>
-</rdf:RDF></x:xmpmeta>
-<?xpacket end="w"?>"""
+type Texts = dict[Any, str]  # by where each lies
+
+# What comes before a graph: a name, as the host writes in a WebP, or the character set of an EXIF comment.
+_PREFIX = re.compile(r"(?:ASCII\0{3}|\0{8})?(?:(\w{1,32}):)?")
+_WIDE = b"UNICODE\0"
 
 
-def new_metadata(kind: str, graphs: dict[str, Any], ai_label: bool) -> Metadata:
+def new_metadata(kind: str, graphs: dict[str, Any]) -> Metadata:
     """The graphs go where the editor looks for them, which in a JPEG is nowhere."""
-    metadata = Metadata(kind, xmp=_AI_LABEL if ai_label else b"")
     if kind == "PNG":
-        return replace(metadata, blocks=tuple(_block(name, graph) for name, graph in graphs.items()))
-    if kind == "WEBP" and graphs:
-        exif = Image.Exif()
-        for index, (name, graph) in enumerate(graphs.items()):
-            exif[Tag.Model - index] = f"{name}:{json.dumps(graph)}"
-        return replace(metadata, exif=exif.tobytes())
-    return metadata
+        return Metadata(kind, blocks=tuple(_block(name, json.dumps(each)) for name, each in graphs.items()))
+    exif = Image.Exif()
+    for index, (name, graph) in enumerate(graphs.items() if kind == "WEBP" else ()):
+        exif[Tag.Model - index] = f"{name}:{json.dumps(graph)}"
+    return Metadata(kind, exif=exif.tobytes() if exif else b"")
 
 
-def graphs_in(metadata: Metadata) -> dict[str, Any]:
-    texts = [*map(_text_of, metadata.blocks), *_IN_EXIF.findall(metadata.exif)]
-    graphs = ((name, parse_graph(text.decode(errors="replace"))) for name, text in texts)
-    return {name.decode("latin-1"): graph for name, graph in graphs if graph is not None}
+def split_graph(text: str) -> tuple[str, dict[str, Any] | None]:
+    """What comes before a text's graph, and the graph. Some packs wrap both graphs, as text, in one."""
+    prefix = _PREFIX.match(text)[0]  # type: ignore[index]
+    graph = parse_graph(text.removeprefix(prefix).rstrip("\0"))
+    return prefix, graph and {
+        name: (isinstance(part, str) and parse_graph(part)) or part for name, part in graph.items()
+    }
 
 
-def without_earlier_messages(metadata: Metadata) -> tuple[Metadata, bool]:
-    """And whether any was there. Other fields stay, since the artist's own name may be a message too."""
-    graphs = graphs_in(metadata)
-    if not any(name in json.dumps(graphs) for name in PRIVATE_WIDGETS):
-        return metadata, False
-    cleaned = without_messages(graphs)
-    changed = {name.encode("latin-1"): graph for name, graph in cleaned.items() if graph != graphs[name]}
-
-    def block(old: Block) -> Block:
-        name = _text_of(old)[0]
-        return _block(name.decode("latin-1"), changed[name]) if name in changed else old
-
-    def in_place(old: re.Match[bytes]) -> bytes:
-        """EXIF data holds offsets, so the length stays. A graph that has grown is left out."""
-        if old[1] not in changed:
-            return old[0]
-        text = old[1] + b":" + json.dumps(changed[old[1]], separators=(",", ":")).encode()
-        return (text if len(text) <= len(old[0]) else b"").ljust(len(old[0]))
-
-    blocks, exif = tuple(map(block, metadata.blocks)), _IN_EXIF.sub(in_place, metadata.exif)
-    return replace(metadata, blocks=blocks, exif=exif), bool(changed)
+def prompt_in(texts: Texts) -> Any:
+    """The graph that made a file, as it was queued."""
+    for place, text in texts.items():
+        prefix, graph = split_graph(text)
+        if graph and "prompt" in f"{place}{prefix}".lower():
+            return graph
+        if graph and isinstance(graph.get("prompt"), dict):
+            return graph["prompt"]
+    return None
 
 
-def _block(name: str, graph: Any) -> Block:
-    data = name.encode("latin-1", "replace") + b"\0" + json.dumps(graph).encode()
-    return Block(f"the PNG text {name!r}", b"tEXt", data)
+def texts_in(metadata: Metadata) -> Texts:
+    """Those of PNG chunks, comments, EXIF and XMP. Bytes that are not UTF-8 survive `with_texts`."""
+    found: dict[Any, bytes] = {"xmp": metadata.xmp}
+    for index, block in enumerate(metadata.blocks):
+        if block.data and block.tag in (*png.TEXT, COMMENT):
+            keyword, text = (b"", block.data) if block.tag == COMMENT else png.text_of(block.tag, block.data)
+            found[index, keyword.decode("latin-1")] = text
+    with suppress(*BAD_EXIF):
+        found |= {tag: _narrow(tags[tag]) for tags, tag in _exif_texts(parse_exif(metadata.exif))}
+    return {place: text.decode(errors="surrogateescape") for place, text in found.items()}
 
 
-def _text_of(block: Block) -> tuple[bytes, bytes]:
-    return png.text_of(block.tag, block.data) if block.tag in png.TEXT and block.data else (b"", b"")
+def with_texts(metadata: Metadata, texts: Texts) -> Metadata:
+    """With new texts at some of the places that `texts_in` gave."""
+    data = {place: text.encode(errors="surrogateescape") for place, text in texts.items()}
+    blocks = list(metadata.blocks)
+    for index, keyword in (place for place in texts if isinstance(place, tuple)):
+        new = data[index, keyword]
+        blocks[index] = _block(keyword, new) if keyword else replace(blocks[index], data=new)
+    if any(isinstance(place, int) for place in texts):  # only then, since rewriting can break a maker's note
+        for tags, tag in _exif_texts(exif := parse_exif(metadata.exif)):
+            if tag in data:
+                tags[tag] = RawText(data[tag], "latin-1") if isinstance(tags[tag], str) else data[tag]
+        metadata = replace(metadata, exif=exif.tobytes())
+    return replace(metadata, blocks=tuple(blocks), xmp=data.get("xmp", metadata.xmp))
+
+
+def _exif_texts(exif: Image.Exif) -> Iterator[tuple[Any, int]]:
+    for tags in (exif, exif.get_ifd(IFD.Exif) if IFD.Exif in exif else {}):
+        yield from [(tags, tag) for tag in tags if isinstance(tags[tag], bytes | str)]
+
+
+def _narrow(value: bytes | RawText) -> bytes:
+    """An EXIF comment may be UTF-16, as A1111 writes it."""
+    value = value.encode() if isinstance(value, str) else value
+    if not value.startswith(_WIDE):
+        return value
+    wide = value.removeprefix(_WIDE)
+    return bytes(8) + wide.decode("utf-16be" if wide.startswith(b"\0") else "utf-16le", "replace").encode()
+
+
+def _block(keyword: str, text: str | bytes) -> Block:
+    name, data = keyword.encode("latin-1", "replace"), text.encode() if isinstance(text, str) else text
+    tag, gap = (b"tEXt", 1) if data.isascii() else (b"iTXt", 5)
+    return Block(f"the PNG text {keyword!r}", tag, name + bytes(gap) + data)

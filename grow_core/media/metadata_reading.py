@@ -6,14 +6,24 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import IO
 
-from PIL import Image, JpegImagePlugin
+from PIL import Image, JpegImagePlugin, TiffImagePlugin, TiffTags
 from PIL.ExifTags import Base as Tag
 
-from . import previews
-from .blocks import JPEG_XMP, PNG_EXIF, PNG_XMP, PREVIEW, TIFF_LOST, Block, read_blocks, read_boxes
+from .blocks import GIF_XMP, PHOTOSHOP, PNG_EXIF, PNG_IPTC, PREVIEW, TIFF_LOST, Block, read_blocks, read_boxes
 from .colour import ColourSpace
 from .metadata import Metadata, without_storage_tags
-from .previews import BAD_EXIF
+from .previews import (
+    BAD_EXIF,
+    IPTC,
+    THUMBNAILS,
+    XMP_PICTURES,
+    XMP_POINTERS,
+    blank_jpegs,
+    exif_without_previews,
+    split_resources,
+    with_raw_texts,
+    without_properties,
+)
 
 
 def read_metadata(image: Image.Image, file: IO[bytes]) -> Metadata:
@@ -21,17 +31,19 @@ def read_metadata(image: Image.Image, file: IO[bytes]) -> Metadata:
     orientation, blocks = 1, list(read_blocks(image, file))
     with suppress(*BAD_EXIF):  # damaged EXIF must not keep a picture from being read
         orientation = image.getexif().get(Tag.Orientation, 1)
-    exif, xmp = b"", previews.xmp_without_previews(_xmp(image))
+    exif, iptc, xmp = b"", b"", without_properties(whole := _xmp(image, file), XMP_PICTURES)
     try:
+        iptc = _iptc(image)
         exif, had_preview = _tiff_exif(image) if image.format == "TIFF" else _exif(image)
-        blocks += [Block(PREVIEW)] * (had_preview or xmp != _xmp(image))
+        blocks += [Block(PREVIEW)] * (had_preview or xmp != whole)
     except BAD_EXIF:
         blocks.append(Block("the EXIF data, which is damaged"))
     return Metadata(
         format="JPEG" if image.format == "MPO" else str(image.format),
         orientation=orientation,
         exif=exif,
-        xmp=previews.xmp_without_pointers(xmp),
+        xmp=without_properties(xmp, XMP_POINTERS),
+        iptc=iptc,
         profile=image.info.get("icc_profile") or b"",
         dpi=_dpi(image),
         blocks=tuple(blocks),
@@ -41,23 +53,22 @@ def read_metadata(image: Image.Image, file: IO[bytes]) -> Metadata:
 
 def _exif(image: Image.Image) -> tuple[bytes, bool]:
     """The EXIF data without its previews, and whether it had any."""
-    exif = _as_bytes(image.info.get("exif") or b"")
-    if not exif and PNG_EXIF in image.info:  # ImageMagick's: a name, a size, then lines of hex
-        exif = bytes.fromhex("".join(image.info[PNG_EXIF].split()[2:]))
-    kept = previews.exif_without_previews(exif)
+    exif = _as_bytes(image.info.get("exif") or _raw_profile(image, PNG_EXIF))
+    kept = exif_without_previews(exif)
     return kept, kept != exif
 
 
 def _tiff_exif(image: Image.Image) -> tuple[bytes, bool]:
     """The same, from a TIFF's own tags."""
-    tags = without_storage_tags(image.getexif(), *TIFF_LOST)
+    tags = with_raw_texts(without_storage_tags(image.getexif(), *TIFF_LOST))
     tags.bigtiff = False  # EXIF data has no such form
     resources = tags.get(Tag.ImageResources, b"")
-    if (shorter := previews.photoshop_without_previews(resources)) != resources:
-        tags[Tag.ImageResources] = shorter
+    thumbnail, rest = split_resources(resources, THUMBNAILS)
+    if resources:
+        tags[Tag.ImageResources] = split_resources(rest, IPTC)[1]
     exif = tags.tobytes()
-    kept = previews.blank_jpegs(exif)
-    return kept, kept != exif or shorter != resources
+    kept = blank_jpegs(exif)
+    return kept, kept != exif or bool(thumbnail)
 
 
 def _colour_spaces(image: Image.Image, file: IO[bytes], blocks: list[Block]) -> Iterator[ColourSpace]:
@@ -76,11 +87,31 @@ def _dpi(image: Image.Image) -> tuple[float, float] | None:
     return (across, down) if 1 < across < 65536 and 1 < down < 65536 else None
 
 
-def _xmp(image: Image.Image) -> bytes:
-    if isinstance(image, JpegImagePlugin.JpegImageFile):
-        packets = (data for _, data in image.applist if data.startswith(JPEG_XMP))
-        return next(packets, b"").removeprefix(JPEG_XMP)
-    return _as_bytes(image.info.get("xmp") or image.info.get(PNG_XMP) or b"")
+def _xmp(image: Image.Image, file: IO[bytes]) -> bytes:
+    if image.format == "GIF":  # which Pillow does not read
+        file.seek(0)
+        return file.read().partition(GIF_XMP[0])[2].partition(GIF_XMP[1][:4])[0]
+    return _as_bytes(image.info.get("xmp") or b"")
+
+
+def _iptc(image: Image.Image) -> bytes:
+    if isinstance(image, TiffImagePlugin.TiffImageFile):
+        tags = image.tag_v2
+        tags.tagtype[Tag.IPTCNAA] = (
+            TiffTags.UNDEFINED
+        )  # Photoshop calls it numbers, and Pillow would keep one
+        return tags.get(Tag.IPTCNAA) or split_resources(tags.get(Tag.ImageResources, b""), IPTC)[0]
+    if profile := _raw_profile(image, PNG_IPTC):
+        return split_resources(profile, IPTC)[0] if profile.startswith(b"8BIM") else profile
+    segments = (data for _, data in getattr(image, "applist", ()) if data.startswith(PHOTOSHOP))
+    resources = b"".join(data.removeprefix(PHOTOSHOP) for data in segments)
+    tag = image.getexif().get(Tag.IPTCNAA)
+    return split_resources(resources, IPTC)[0] or (tag if isinstance(tag, bytes) else b"")
+
+
+def _raw_profile(image: Image.Image, name: str) -> bytes:
+    """ImageMagick's form: a name, a size, then lines of hex."""
+    return bytes.fromhex("".join(image.info.get(name, "").strip().split("\n")[2:]))
 
 
 def _as_bytes(value: bytes | str | tuple[bytes]) -> bytes:

@@ -1,16 +1,12 @@
 """Opens and saves picture files. No file is replaced unless the caller says so."""
 
-import io
 import os
-from collections.abc import Callable
 from pathlib import Path
-
-from torch import Tensor
 
 from ..disk import create_file, replace_file
 from ..errors import GrowError
 from .decoding import Picture, decode_picture, formats
-from .encoding import check_encodable, encode, to_samples
+from .encoding import check_encodable
 
 OUTPUT_FORMATS = {
     ".png": "PNG",
@@ -23,7 +19,7 @@ OUTPUT_FORMATS = {
 }
 # Of the files worth trying in a folder. One that cannot be opened here is reported, since it may be marked.
 SUFFIXES = frozenset(
-    {*OUTPUT_FORMATS, ".jfif", ".bmp", ".gif", ".jp2", ".psd", ".tga", ".ppm", ".qoi"}
+    {*OUTPUT_FORMATS, ".jfif", ".bmp", ".gif", ".jp2", ".psd", ".tga", ".ppm", ".qoi", ".apng"}
     | {".heic", ".heif", ".jxl", ".exr"}
 )
 
@@ -38,7 +34,7 @@ def open_picture(path: Path | str) -> Picture:
 
 
 def check_output(picture: Picture, path: Path | str, force: bool = False) -> str:
-    """Refuse what `save_picture` would, before any time goes into marking. Returns the output's format."""
+    """Refuses what cannot be written, before any time goes into marking. Returns the output's format."""
     path = Path(path)
     kind = OUTPUT_FORMATS.get(path.suffix.lower())
     if kind is None or kind not in formats():
@@ -58,25 +54,6 @@ def check_target(original: Path, path: Path, force: bool) -> None:
         raise GrowError(f"Cannot write {path}: there is no folder {path.parent}. Make it first.")
     if os.path.lexists(path) and not force:
         raise _taken(path)
-
-
-def save_picture(
-    picture: Picture,
-    pixels: Tensor,
-    path: Path | str,
-    check: Callable[[Picture], None] | None = None,
-    force: bool = False,
-) -> list[str]:
-    """Write `picture` with new pixels (3, H, W; 0..1), atomically. Returns notes on what was not kept.
-
-    `check` sees the new file, decoded again, before it reaches the disk, and raises to prevent that.
-    """
-    kind = check_output(picture, path, force)
-    encoded = encode(picture, to_samples(picture, pixels, kind), kind)
-    if check is not None:
-        check(decode_picture(io.BytesIO(encoded.data), Path(path)))
-    write_file(Path(path), encoded.data, force)
-    return list(encoded.notes)
 
 
 def write_file(path: Path, data: bytes | memoryview, force: bool = False) -> None:

@@ -4,16 +4,20 @@ import io
 import struct
 import zlib
 from collections.abc import Iterator
+from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, PngImagePlugin
 
+from ..errors import GrowError
 from ..signal.pixels import strips
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
-TEXT = (b"tEXt", b"zTXt", b"iTXt")
+TEXT = (b"tEXt", b"zTXt", b"iTXt", b"comf")  # the last is the host's, in its animations
+_PIXELS = (b"IDAT", b"fdAT", b"fcTL")
+_MOST_TEXT, _MOST_CHUNKS = 32 << 20, 1000  # bytes in all, unpacked; chunks besides those of pixels
 _COLOUR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}  # by number of channels
 
 
@@ -33,13 +37,19 @@ def framed(tag: bytes, data: bytes) -> bytes:
     return struct.pack(">I4s", len(data), tag) + data + struct.pack(">I", zlib.crc32(tag + data))
 
 
-def without_long_text(file: IO[bytes]) -> IO[bytes]:
-    """The file as Pillow can open it. Its limit on text is a global, which is not ours to raise."""
-    spans = [
-        (file.tell() - size - 8, size + 12)
-        for tag, size in chunks(file)
-        if tag in TEXT and _is_long(tag, file.read(size))
-    ]
+def without_long_text(file: IO[bytes], path: Path) -> IO[bytes]:
+    """Any file as Pillow can open it. Its limit on a PNG's text is a global, which is not ours to raise."""
+    file.seek(0)
+    spans, room, others = [], _MOST_TEXT, chunks(file) if file.read(len(SIGNATURE)) == SIGNATURE else ()
+    for count, (tag, size) in enumerate(each for each in others if each[0] not in _PIXELS):
+        start, is_text = file.tell() - 8, tag in TEXT
+        length = len(text_of(tag, file.read(min(size, _MOST_TEXT + 999)), room + 1)[1]) if is_text else 0
+        if (room := room - length) < 0 or count > _MOST_CHUNKS:
+            raise GrowError(
+                f"{path} has over {_MOST_TEXT >> 20} MB of text or {_MOST_CHUNKS:,} pieces of metadata, "
+                "which is the limit. Export it without."
+            )
+        spans += [(start, size + 12)] * (length >= PngImagePlugin.MAX_TEXT_CHUNK)
     if not spans:
         return file
     shorter = io.BytesIO()
@@ -51,7 +61,7 @@ def without_long_text(file: IO[bytes]) -> IO[bytes]:
     return shorter
 
 
-def text_of(tag: bytes, data: bytes, limit: int = 64 << 20) -> tuple[bytes, bytes]:
+def text_of(tag: bytes, data: bytes, limit: int = _MOST_TEXT) -> tuple[bytes, bytes]:
     """A text chunk's keyword and text, of which at most `limit` bytes are unpacked, or none if damaged."""
     keyword, _, text = data.partition(b"\0")
     packed = tag == b"zTXt" or (tag == b"iTXt" and text.startswith(b"\1"))
@@ -63,10 +73,6 @@ def text_of(tag: bytes, data: bytes, limit: int = 64 << 20) -> tuple[bytes, byte
         return keyword, zlib.decompressobj().decompress(text, limit) if packed else text
     except zlib.error:
         return keyword, b""
-
-
-def _is_long(tag: bytes, data: bytes) -> bool:
-    return len(text_of(tag, data, PngImagePlugin.MAX_TEXT_CHUNK)[1]) >= PngImagePlugin.MAX_TEXT_CHUNK
 
 
 def encode_deep(samples: NDArray[Any], options: dict[str, Any]) -> bytes:

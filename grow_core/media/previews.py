@@ -3,6 +3,7 @@
 import re
 import struct
 from contextlib import suppress
+from typing import Any
 
 from PIL import Image
 from PIL.ExifTags import IFD
@@ -11,15 +12,29 @@ from PIL.ExifTags import Base as Tag
 BAD_EXIF = (OSError, SyntaxError, ValueError, TypeError, KeyError, AttributeError, IndexError, struct.error)
 
 _JPEG = re.compile(rb"\xff\xd8\xff[\xc0\xc4\xdb\xe0\xe1\xee].*?(?:\xff\xd9|\Z)", re.DOTALL)
-_PHOTOSHOP_THUMBNAIL = re.compile(rb"8BIM\x04[\x09\x0c]\0\0(.{4})", re.DOTALL)
-_XMP_PICTURES = rb"(?:xmp|xap):Thumbnails|GImage:\w+"
+THUMBNAILS, IPTC = rb"\x09\x0c", rb"\x04"  # Photoshop's resources, by the last byte of their numbers
+XMP_PICTURES = rb"(?:xmp|xap):Thumbnails|GImage:\w+"
 # Of a gain map or a clip that followed the picture. A phone that finds these looks for what is gone.
-_XMP_POINTERS = rb"Container:Directory|hdrgm:\w+|G?Camera:(?:MotionPhoto|MicroVideo)\w*"
+XMP_POINTERS = rb"Container:Directory|hdrgm:\w+|G?Camera:(?:MotionPhoto|MicroVideo)\w*"
+
+
+class RawText(str):
+    """Pillow reads EXIF text as Latin-1, but would write it as ASCII, with "?" for the rest."""
+
+    def encode(self, *_: Any) -> bytes:  # type: ignore[override]
+        return super().encode("latin-1")
 
 
 def parse_exif(data: bytes) -> Image.Exif:
     exif = Image.Exif()
     exif.load(data)
+    return with_raw_texts(exif)
+
+
+def with_raw_texts(exif: Image.Exif) -> Image.Exif:
+    tags: Any
+    for tags in (exif, *(exif.get_ifd(each) for each in (IFD.Exif, IFD.GPSInfo) if each in exif)):
+        tags.update({tag: RawText(text) for tag, text in tags.items() if isinstance(text, str)})
     return exif
 
 
@@ -55,22 +70,19 @@ def _listed(value: int | tuple[int, ...] | None) -> tuple[int, ...]:
     return (value,) if isinstance(value, int) else value or ()
 
 
-def photoshop_without_previews(resources: bytes) -> bytes:
-    while thumbnail := _PHOTOSHOP_THUMBNAIL.search(resources):
-        size = int.from_bytes(thumbnail[1], "big")
-        resources = resources[: thumbnail.start()] + resources[thumbnail.end() + size + size % 2 :]
-    return resources
+def split_resources(resources: bytes, numbers: bytes) -> tuple[bytes, bytes]:
+    """The data of Photoshop's resources of these numbers, and all the other resources."""
+    taken, rest, place = [], [], 0
+    start = re.compile(rb"8BIM\x04[%b]\0\0(.{4})" % numbers, re.DOTALL)
+    while found := start.search(resources, place):
+        size = int.from_bytes(found[1])
+        taken.append(resources[found.end() : found.end() + size])
+        rest.append(resources[place : found.start()])
+        place = found.end() + size + size % 2
+    return b"".join(taken), b"".join(rest) + resources[place:]
 
 
-def xmp_without_previews(xmp: bytes) -> bytes:
-    return _without_properties(xmp, _XMP_PICTURES)
-
-
-def xmp_without_pointers(xmp: bytes) -> bytes:
-    return _without_properties(xmp, _XMP_POINTERS)
-
-
-def _without_properties(xmp: bytes, names: bytes) -> bytes:
+def without_properties(xmp: bytes, names: bytes) -> bytes:
     """XMP writes a property as an element or as an attribute."""
     xmp = re.sub(rb"(?s)<(%b)(?:\s[^>]*)?(?:/>|(?<!/)>.*?(?:</\1>|\Z))" % names, b"", xmp)
     return re.sub(rb"""\s(?:%b)=(?:"[^"]*"|'[^']*')""" % names, b"", xmp)

@@ -54,8 +54,8 @@ def _tags(options: dict[str, Any]) -> TiffImagePlugin.ImageFileDirectory_v2:
     tags, exif = TiffImagePlugin.ImageFileDirectory_v2(prefix=b"II"), options.get("exif", {})
     for tag in exif:
         tags[tag] = _directory(exif, tag) if tag in (IFD.Exif, IFD.GPSInfo) else exif[tag]
-    if "icc_profile" in options:
-        tags[Tag.InterColorProfile] = options["icc_profile"]
+    own = {Tag.InterColorProfile: "icc_profile", Tag.XMLPacket: "xmp"}
+    tags.update({tag: options[name] for tag, name in own.items() if name in options})
     if "dpi" in options:
         tags[Tag.XResolution], tags[Tag.YResolution] = options["dpi"]
         tags[Tag.ResolutionUnit] = _INCH

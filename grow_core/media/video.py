@@ -14,14 +14,13 @@ from av.video.reformatter import VideoReformatter
 from torch import Tensor
 
 from ..errors import GrowError
-from ..signal.clip import Clip
 from ..signal.frame import check_picture
+from .decoding import FileClip, check_frame_size
 
 # Neither format is a playlist, and no protocol has this name: so no other file or address can be reached.
 _CONFINED = {"format_whitelist": "mov,matroska", "protocol_whitelist": "none"}
-# Tags that are not UTF-8 pass through unchanged. From PyAV 19 they always do, and the option is gone.
+# ComfyUI 0.3.76 allows PyAV 14.2, which must be told to let tags that are not UTF-8 through.
 _ANY_TAGS = {"metadata_errors": "surrogateescape"} if int(av.__version__.split(".")[0]) < 19 else {}
-_MAX_PIXELS = 8192 * 4352
 _COVER = 1 << 10  # the disposition of an attached picture
 _KEPT = 8  # frames: going back to one means decoding from its key frame again
 _FULL_RANGE = 2
@@ -30,10 +29,9 @@ _SLACK = 0.5  # seconds by which a whole file may end before its header says
 type Decoded = tuple[av.Packet, list[av.VideoFrame]]  # with the frames that it completes
 
 
-class Video(Clip):
+class Video(FileClip):
     def __init__(self, file: IO[bytes], path: Path) -> None:
-        """`path` only names it."""
-        self.path, self._file, self._reformatter = path, file, VideoReformatter()
+        self.path, self.file, self._reformatter = path, file, VideoReformatter()
         self.frame = lru_cache(_KEPT)(self._frame)
         with self._decoding():
             self._open()
@@ -63,7 +61,7 @@ class Video(Clip):
         frame = self.frame(index)
         if not is_planar(frame.format):
             return super().luma(index)
-        black, gain = levels_of(frame)
+        black, gain = black_and_gain(frame)
         return self.upright(y_plane(frame).float().sub_(black).div_(gain))
 
     def _frame(self, index: int) -> av.VideoFrame:
@@ -95,16 +93,15 @@ class Video(Clip):
         return planes.rot90(way * self.turns, (-2, -1)) if self.turns else planes
 
     def _open(self) -> None:
-        self._file.seek(0)
-        self.container = open_container(self._file, "r", container_options=_CONFINED)
+        self.file.seek(0)
+        self.container = open_container(self.file, "r", container_options=_CONFINED)
         streams = [each for each in self.container.streams.video if not each.disposition.value & _COVER]
         if not streams:
             raise GrowError(f"{self.path} has no picture, only sound or data.")
         self.stream = streams[0]
         if (decoder := self.stream.codec_context) is None:
             raise GrowError(f"{self.path} is in a codec that cannot be opened here. Export it as H.264.")
-        if decoder.width * decoder.height > _MAX_PIXELS:
-            raise GrowError(f"{self.path} is larger than 8K, which is the limit for clips. Shrink it first.")
+        check_frame_size(decoder.width, decoder.height, self.path)
         decoder.thread_type = "AUTO"
 
     def _index(self) -> None:
@@ -168,7 +165,7 @@ def y_plane(frame: av.VideoFrame) -> Tensor:
     return samples.view(frame.height, -1)[:, : frame.width]
 
 
-def levels_of(frame: av.VideoFrame) -> tuple[float, float]:
+def black_and_gain(frame: av.VideoFrame) -> tuple[float, float]:
     """The sample that is black, and the samples to a level."""
     bits = frame.format.components[0].bits
     if frame.color_range == _FULL_RANGE or frame.format.name.startswith(("yuvj", "gray")):

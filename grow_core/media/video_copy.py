@@ -1,7 +1,7 @@
 """Writes a video again with a change to each frame's luma. All else is copied, or named as not kept."""
 
 import io
-import json
+import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import IO, Any
@@ -11,15 +11,17 @@ from av.video.frame import PictureType
 from torch import Tensor
 
 from ..errors import GrowError
-from .video import Decoded, Video, levels_of, open_container, y_plane
+from ..keys.key import Key
+from .disclosure import tags_for
+from .video import Decoded, Video, black_and_gain, open_container, y_plane
 from .video_encoder import Encoder
-from .workflows import parse_graph, without_messages
 
-type Change = Callable[
-    [Tensor, float], Tensor
-]  # from a frame's upright (H, W) luma and its time, levels to add
+type Change = Callable[[Tensor, float], Tensor]  # from upright (H, W) luma and its time, levels to add
 
 _BATCH = 1 << 25  # pixels: a second and a half of 720p
+_STALE = re.compile(
+    r"encoder|major_brand|minor_version|compatible_brands|duration|bps|number_of_|_statistics"
+)
 
 
 class VideoCopy:
@@ -28,18 +30,19 @@ class VideoCopy:
     def __init__(self, video: Video, container: str) -> None:
         self._video, self._container = video, container
         self._encoder = Encoder(video, container)
-        self.notes = list(self._encoder.notes)
-        self._chapters: list[Any] = getattr(video.container, "chapters", list)()  # not in PyAV 14
+        self._lost: list[str] = []
+        self._chapters: list[Any] = getattr(
+            video.container, "chapters", list
+        )()  # ComfyUI 0.3.76's PyAV has none
         self._copied = [each.index for each in video.container.streams if self._copies(each)]
-        self.graphs = _graphs_in(video.container.metadata)
-        self._cleaned = without_messages(self.graphs)
-        self.cleaned = self._cleaned != self.graphs
+        self.texts = _kept(video.container.metadata)
 
-    def write(self, file: IO[bytes], change: Change) -> None:
+    def write(self, file: IO[bytes], change: Change, key: Key, message: str, recipient: bool) -> list[str]:
+        """Returns notes on what the file does not keep."""
         video = self._video
         try:
             with self._output(file) as output:
-                streams = self._add_streams(output)
+                streams = self._add_streams(output, key, message, recipient)
                 encoder = streams[video.stream.index]
                 for packet, frames in self._marked_packets(change):
                     for frame in frames:
@@ -52,6 +55,10 @@ class VideoCopy:
             raise GrowError(
                 f"Cannot write {video.path} again as {self._encoder.label}: {error.strerror}."
             ) from error
+        return [
+            *self._encoder.notes,
+            *(f"The new file does not keep {name}." for name in dict.fromkeys(self._lost)),
+        ]
 
     def _marked_packets(self, change: Change) -> Iterator[Decoded]:
         """In batches: between single frames, torch's idle threads would spin on the codecs' cores."""
@@ -63,7 +70,7 @@ class VideoCopy:
         frame = self._encoder.converted(frame)
         frame.make_writable()  # the decoder predicts later frames from this one
         frame.pict_type = PictureType.NONE  # or the encoder would repeat the original's choices
-        (black, gain), samples = levels_of(frame), y_plane(frame)
+        (black, gain), samples = black_and_gain(frame), y_plane(frame)
         plane = samples.float()
         time = float(video.times[video.index_of(frame.pts)])
         added = change(video.upright((plane - black).div_(gain)), time)
@@ -75,23 +82,29 @@ class VideoCopy:
         options = {"movflags": "use_metadata_tags"} if self._container in ("mp4", "mov") else {}
         return open_container(file, "w", self._container, container_options=options)
 
-    def _add_streams(self, output: Any) -> dict[int, Any]:
-        source, streams = self._video.container, {}
-        changed = {name: graph for name, graph in self._cleaned.items() if graph != self.graphs[name]}
-        output.metadata.update(
-            _kept(source.metadata) | {name: json.dumps(each) for name, each in changed.items()}
-        )
+    def _add_streams(self, output: Any, key: Key, message: str, recipient: bool) -> dict[int, Any]:
+        def tags(old: dict[str, str]) -> dict[str, str]:
+            new, lost = tags_for(_kept(old), key, message, recipient)
+            self._lost += lost
+            return new
+
+        credit, own, streams = key.credit, tags(self.texts), {}
+        for name, text in (("artist", credit.creator), ("copyright", credit.copyright)):
+            own |= {name: text} if text and name not in map(str.lower, own) else {}
+        output.metadata.update(own)
         if self._chapters:
-            output.set_chapters(self._chapters)
-        for stream in source.streams:
+            output.set_chapters([each | {"metadata": tags(each["metadata"])} for each in self._chapters])
+        for stream in self._video.container.streams:
+            is_font = re.search("font|type", stream.metadata.get("mimetype", ""))
             if stream is self._video.stream:
                 streams[stream.index] = self._encoder.add_to(output)
+            elif recipient and stream.type == "attachment" and not is_font:
+                self._lost.append("attached files")
             elif stream.index in self._copied:
                 streams[stream.index] = output.add_stream_from_template(stream)
-            else:
-                continue
-            streams[stream.index].metadata.update(_kept(stream.metadata))
-            streams[stream.index].disposition = stream.disposition.value
+            if stream.index in streams:
+                streams[stream.index].metadata.update(tags(stream.metadata))
+                streams[stream.index].disposition = stream.disposition.value
         return streams
 
     def _copies(self, stream: Any) -> bool:
@@ -99,11 +112,11 @@ class VideoCopy:
         if stream is self._video.stream:
             return False
         if stream.type == "video":
-            self._lose("the cover picture or second video track, which would be unmarked")
+            self._lost.append("the cover picture or second video track, which would be unmarked")
             return False
         if stream.type == "data":  # FFmpeg cannot copy these, but makes timecode and chapter tracks anew
             remade = "timecode" in stream.metadata or (stream.name == "bin_data" and self._chapters)
-            self._lose(None if remade else f"the data in track {stream.index + 1}")
+            self._lost += [] if remade else [f"the data in track {stream.index + 1}"]
             return False
         with suppress(av.FFmpegError, ValueError), self._output(io.BytesIO()) as trial:
             trial.add_stream_from_template(stream)
@@ -114,11 +127,8 @@ class VideoCopy:
                 f"The sound of {self._video.path} ({stream.codec_context.name}) cannot go into this kind of "
                 "file as it is. Give the copy the same ending as the original."
             )
-        self._lose(f"the {stream.type} track {stream.index + 1}")
+        self._lost.append(f"the {stream.type} track {stream.index + 1}")
         return False
-
-    def _lose(self, name: str | None) -> None:
-        self.notes += [f"The new file does not keep {name}."] if name else []
 
 
 def _batches(packets: Iterator[Decoded]) -> Iterator[list[Decoded]]:
@@ -141,28 +151,4 @@ def _mux(output: Any, packets: list[av.Packet], video: Video) -> None:
 
 def _kept(tags: dict[str, str]) -> dict[str, str]:
     """Without those that describe the old encoding."""
-    stale = (
-        "encoder",
-        "major_brand",
-        "minor_version",
-        "compatible_brands",
-        "duration",
-        "bps",
-        "number_of_",
-        "_statistics",
-    )
-    return {name: text for name, text in tags.items() if not name.lower().startswith(stale)}
-
-
-def _graphs_in(tags: dict[str, str]) -> dict[str, Any]:
-    """Some packs wrap both graphs, as text, in one tag."""
-    graphs = {name: parse_graph(text) for name, text in tags.items()}
-    return {
-        name: {part: _unwrapped(each) for part, each in graph.items()}
-        for name, graph in graphs.items()
-        if graph
-    }
-
-
-def _unwrapped(value: Any) -> Any:
-    return (parse_graph(value) or value) if isinstance(value, str) else value
+    return {name: text for name, text in tags.items() if not _STALE.match(name.lower())}

@@ -25,7 +25,6 @@ _CODECS = {  # the first that a container takes is its default
     "av1": _Codec("AV1", "libsvtav1", _OPEN, {"crf": "18", "preset": "8"}),
     "prores": _Codec("ProRes", "prores_ks", ("mov", "matroska"), {}),
 }
-_TAGS = ("color_range", "colorspace", "color_primaries", "color_trc")
 _SIDE_DATA = {
     "MASTERING_DISPLAY_METADATA": "the HDR mastering data",
     "CONTENT_LIGHT_LEVEL": "the HDR mastering data",
@@ -51,7 +50,7 @@ class Encoder:
             raise self._transparent()
         side_data = _side_data(first)
         self._matrix = side_data.get("DISPLAYMATRIX")
-        if self._matrix is not None and not hasattr(stream, "set_display_matrix"):
+        if self._matrix is not None and not hasattr(stream, "set_display_matrix"):  # as in ComfyUI 0.3.76
             raise GrowError(
                 f"{video.path} has a rotation tag, which only PyAV 17.1 or later keeps. Update 'av'."
             )
@@ -79,10 +78,13 @@ class Encoder:
         encoder.width, encoder.height, encoder.pix_fmt = first.width, first.height, self._format
         stream.time_base = encoder.time_base = source.time_base
         encoder.thread_type = "AUTO"
-        if self._video.durations.max() > 1.5 * self._video.durations.min():
-            encoder.max_b_frames = 0  # with uneven frames out of order, an MP4's length goes wrong
-        for name in _TAGS:
-            setattr(encoder, name, getattr(first if hasattr(first, name) else source.codec_context, name))
+        # Out of order, uneven frames give an MP4 a wrong length, and Save Video drops a Matroska's first.
+        if self._container == "matroska" or self._video.durations.max() > 1.5 * self._video.durations.min():
+            encoder.max_b_frames = 0
+        for name in ("color_range", "colorspace"):  # which converting may have changed
+            setattr(encoder, name, getattr(first, name))
+        for name in ("color_primaries", "color_trc"):
+            setattr(encoder, name, getattr(source.codec_context, name))
         if source.sample_aspect_ratio:
             encoder.sample_aspect_ratio = source.sample_aspect_ratio
         if self._matrix is not None:

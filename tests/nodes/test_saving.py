@@ -7,6 +7,7 @@ import torch
 from PIL import Image, ImageCms
 
 from harness.pictures import as_image, rocket
+from tests.core.media.test_disclosure import tags
 from tests.core.processes import posix_only
 from tests.nodes.studio import MESSAGE, said
 
@@ -49,11 +50,76 @@ def test_it_is_the_whole_set_up(host, no_keys, image, format, suffix):
 def test_it_keeps_a_samplers_key_and_message_and_records_once(host, keys, studio):
     key = host.call("GROWKey", key_name="other", message=MESSAGE)
     image = studio.decode(studio.guided(key=key))
-    host.module("nodes.recording").record(image[0].movedim(2, 0), key.peek())
+    host.module("grow_core").record_picture(image[0].movedim(2, 0), key.peek())
     for _ in range(2):
         host.execute("GROWSaveImage", images=image)
     assert found(host, keys, "ComfyUI_00002_.png") == [("other", MESSAGE, "ComfyUI_00001_.png")]
     assert [keys.load(name).record.count() for name in ("default", "other")] == [0, 1]
+
+
+def saved_for(host, image, **inputs):
+    """The first file, as Load Image gives it, and what the node said."""
+    ui = host.execute("GROWSaveImage", images=image, **inputs).ui
+    return as_image(Image.open(Path("output", ui["images"][0]["filename"])).convert("RGB")), ui["text"][0]
+
+
+def test_a_recipients_name_is_never_passed_on(host, keys, image):
+    theirs, text = saved_for(host, image, recipients="Acme")
+    assert "“Acme”" in text and "for this recipient" in text
+    assert "“Acme”" in saved_for(host, theirs, filename_prefix="public")[1].split("\n")[-1]
+    assert [message for _, message, _ in found(host, keys, "public_00001_.png")] == [""]
+    saved_for(host, theirs, filename_prefix="acme_proof", recipients="Globex")
+    assert [message for _, message, _ in found(host, keys, "proof_Globex_00001_.png")] == ["Globex"]
+
+
+def test_the_keys_credit_and_label_reach_every_file(host, keys, image, refused):
+    keys.load("default").set_credit(host.module("grow_core.keys.credit").Credit("Zoë", ai_label=True))
+    rocket(384, 384).save("input/a.jpg")
+    host.execute("GROWMarkFiles", source="a.jpg")
+    with refused("NOT_MARKED"):
+        host.execute("GROWSaveImage", images=torch.cat([torch.ones_like(image), image]))
+    files = tags(*Path("output").rglob("*.*"))
+    assert [(each["IPTC:By-line"], each["XMP:DigitalSourceType"][-5:]) for each in files] == [
+        ("Zoë", "Media")
+    ] * 3
+
+
+def test_it_saves_again_only_when_its_files_have_gone(host, keys, image):
+    node = host.nodes.NODE_CLASS_MAPPINGS["GROWSaveImage"]
+    before = node.fingerprint_inputs()
+    host.execute("GROWSaveImage", images=image)
+    assert node.fingerprint_inputs() == before
+    Path("output/ComfyUI_00001_.png").rename("elsewhere.png")
+    assert before != node.fingerprint_inputs() == node.fingerprint_inputs()
+
+
+def test_load_images_rounding_is_not_transparency(host, keys, image):
+    host.execute("GROWSaveImage", images=image, mask=torch.rand(1, 384, 384) / 255, format="JPEG")
+    assert written() == ["ComfyUI_00001_.jpg"]
+    levels = torch.arange(384.0).clamp(max=255).flip(0)[:, None].expand(1, 384, 384)
+    for scale in (1, 256 / 257):  # as ComfyUI 0.29 gives a WebP's alpha
+        (file,) = host.execute("GROWSaveImage", images=image, mask=1 - levels / 255 * scale).ui["images"]
+        alpha = Image.open(Path("output", file["filename"])).getchannel("A")
+        assert alpha.tobytes() == levels.byte().numpy().tobytes()
+
+
+def test_mark_files_accounts_for_every_file_and_replaces_what_is_outdated(host, keys, refused):
+    def run(**inputs):
+        return host.execute("GROWMarkFiles", source=".", recipients="Name\nAcme", **inputs).ui["grow_status"]
+
+    rocket(384, 384).save("input/a.png")
+    Path("input/notes.txt").touch()
+    assert "to mark" in said(run(dry_run=True), "info") and written() == []
+    first, skipped, copy = (f"{each['level']}: {each['text']}".replace("\\", "/") for each in run())
+    assert first.endswith("1 skipped. The copies are in output/GROW_marked.")
+    assert skipped.startswith("warning: Skipped input/notes.txt.")
+    assert copy == "info: output/GROW_marked/Acme/a.png: marked, with “Acme”."
+    rocket(384, 400).save("input/a.png")
+    with refused("a.png is outdated.*replace_outdated"):
+        run()
+    run(replace_outdated=True, manifest="who.csv")
+    assert Image.open("output/GROW_marked/Acme/a.png").size == (384, 400)
+    assert Path("output/who.csv").read_text("utf-8").splitlines()[1].startswith("Acme,")
 
 
 def test_mark_image_records(host, keys, image):

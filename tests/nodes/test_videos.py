@@ -11,6 +11,7 @@ from grow_core import Frames, KeyStore, open_clip, read_clip
 from tests.core.clips.footage import RATE, decoded, pan, sound_of, write
 
 SHORT = pan()[:6]
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:comfy_api")  # the host's use of PyAV
 
 
 @pytest.fixture
@@ -54,6 +55,31 @@ def test_a_loaded_file_is_saved_with_its_sound_tags_and_mark(host, key, ours):
     assert (found, message, json.loads(report)["matches"][0]["times"]) == (True, "@ada", [[0, 0.75]])
 
 
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [
+        ("a.mkv", {"sound": "aac"}),
+        ("a.webm", {"codec": "libvpx"}),
+        ("a.avi", {"codec": "mpeg4", "bit_rate": 10**7}),
+    ],
+)
+def test_other_kinds_of_file_are_saved_with_every_frame(host, key, ours, name, settings):
+    write(host.base / "input" / name, SHORT, **settings)
+    video, _ = host.call("GROWMarkVideo", key=key, video=host.call("LoadVideo", file=name))
+    with open_clip(saved(host, video)) as clip:
+        assert (len(clip), read_clip(clip, ours).message) == (len(SHORT), "@ada")
+
+
+def test_frames_of_odd_sizes_can_be_saved(host, key, ours):
+    video, frames = host.call("GROWMarkVideo", key=key, frames=images()[:, :-1, :-3], frame_rate=RATE)
+    with open_clip(saved(host, video)) as clip:
+        assert (frames.shape[1:3], clip.size, read_clip(clip, ours).message) == (
+            (287, 381),
+            (286, 380),
+            "@ada",
+        )
+
+
 def test_a_created_video_keeps_its_sound_and_rate(host, key, ours):
     audio = {"waveform": torch.linspace(0, 999, 36000).sin()[None, None], "sample_rate": 48000}
     created = host.call("CreateVideo", images=images(), fps=RATE, audio=audio)
@@ -88,7 +114,7 @@ def test_strength_zero_warns_and_a_refusal_keeps_the_frames(host, key, ours, ref
     with refused("either 'video' or 'frames'"):
         host.call("GROWMarkVideo", key=key)
     with refused("too small.*kept as") as error:
-        host.call("GROWMarkVideo", key=key, frames=images()[:, :100])
+        host.call("GROWMarkVideo", key=key, frames=images()[:, :101, :301])
     with av.open(Path(str(error.value).split("kept as ")[1][:-1])) as kept:
         assert kept.streams.video[0].frames == len(SHORT)
     assert len(ours.ledger.words()) == 0

@@ -26,10 +26,14 @@ def mark_arguments(parser: ArgumentParser) -> None:
     one_of = parser.add_mutually_exclusive_group(required=True).add_argument
     one_of("--message", metavar="TEXT", help="up to 1,000 characters; may be empty")
     one_of("--recipient", action="append", metavar="TEXT", help="repeatable; each gets a folder of copies")
-    one_of("--recipients", type=typed_path, metavar="FILE", help="the same, with one on each line")
+    one_of("--recipients", type=typed_path, metavar="FILE", help="the same, from a list or a CSV file")
+    add("--column", metavar="NAME|N", help="the recipients' column, if that file has several")
     add("--strength", type=float, default=1.0, metavar="S", help="default: 1; 1.7 is strong")
     add("--vae", metavar="sd15|sdxl|PATH", help="also require that the mark reads through this VAE")
-    add("--force", action="store_true", help="replace copies that exist")
+    add("--replace-outdated", action="store_true", help="replace copies whose original or settings changed")
+    add("--force", action="store_true", help="replace any file that is in the way, but an original")
+    add("--dry-run", action="store_true", help="say what would be done, and mark nothing")
+    add("--manifest", type=typed_path, metavar="FILE", help="write who got which copy to this CSV file")
     add("--jobs", type=positive, metavar="N", help="pictures to mark at once (default: one a core, up to 8)")
 
 

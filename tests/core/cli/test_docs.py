@@ -35,6 +35,5 @@ def test_python_examples():
 
 
 def test_every_export_loads():
-    exported = [name for names in grow_core._EXPORTS.values() for name in names]
-    assert sorted(getattr(grow_core, name).__name__ for name in exported) == sorted(grow_core.__all__)
+    assert [getattr(grow_core, name).__name__ for name in grow_core.__all__] == grow_core.__all__
     assert not hasattr(grow_core, "nothing")

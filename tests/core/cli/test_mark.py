@@ -113,7 +113,7 @@ def test_mark_lost_in_encoding_leaves_the_old_output(monkeypatch):
     monkeypatch.setattr(Image.Image, "save", ruinous)
     Path("out.jpg").write_text("earlier")
     result = mark("in.png", "out.jpg", "--force")
-    assert result.code == 2 and "JPEG file was not written" in result.err
+    assert result.code == 2 and "as PNG may be enough" in result.err
     assert Path("out.jpg").read_text() == "earlier"
     assert sorted(os.listdir()) == ["in.png", "keys", "out.jpg"]
 
@@ -146,6 +146,13 @@ def test_the_copy_stays_near_the_originals_size(name, options, most):
         assert distance(before, after) < (3 if name == "a.webp" else 1.6)
         after.convert("RGB").resize((420, 280)).save("posted.jpg", quality=60)
     assert message_in("posted.jpg") == "@ada"
+
+
+def test_one_level_short_of_opaque_is_opaque():
+    image = photo().convert("RGBA")
+    image.putpixel((0, 0), (0, 0, 0, 254))
+    image.save("in.png")
+    assert mark("in.png", "out.jpg").code == 0 and message_in("out.jpg") == "@ada"
 
 
 def test_a_palette_keeps_its_transparency():
@@ -204,7 +211,7 @@ def test_bad_input_changes_nothing(words, cause):
     Path("text.png").write_text("hello")
     Image.new("RGB", (8, 8)).save("tiny.png")
     Image.new("F", (64, 64), float("nan")).save("nan.tif")
-    Image.new("RGBA", (64, 64)).save("clear.png")
+    Image.new("RGBA", (256, 256)).save("clear.png")
     before = {path: path.stat().st_mtime_ns for path in Path().iterdir()}
     result = mark(*words)
     assert result.code == 2 and cause in result.err and not result.out

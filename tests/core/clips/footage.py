@@ -39,7 +39,7 @@ def marked(frames, key, message="@ada"):
 
 def write(path, frames, codec="libx264", format="yuv420p", sound=None, stamps=None, tags=(), **settings):
     """`stamps` are in milliseconds. `settings` are the encoder's, and `rotation` and `crf`."""
-    options = {} if str(path).endswith(".webm") else {"movflags": "use_metadata_tags+faststart"}
+    options = {"movflags": "use_metadata_tags+faststart"} if str(path).endswith((".mp4", ".mov")) else {}
     with av.open(str(path), "w", options=options) as output:
         output.metadata.update(tags)
         quality = {"crf": str(settings.pop("crf", 20))} if codec.startswith("lib") else {}

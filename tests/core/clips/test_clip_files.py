@@ -11,8 +11,11 @@ import pytest
 from PIL import Image, ImageSequence
 
 from grow_core import KeyStore
+from grow_core.keys.credit import Credit
+from grow_core.media import new_metadata
 from tests.core.clips.footage import RATE, decoded, other, pan, sound_of, write
 from tests.core.command import grow, mark
+from tests.core.media.test_disclosure import exiftool, tags
 
 SHORT = pan()[:6]
 TAGS = ("color_range", "colorspace", "color_primaries", "color_trc")
@@ -35,7 +38,7 @@ def facts(path):
     first = frames[0]
     with av.open(path) as container:
         codec = container.streams.video[0].codec_context
-        tags = [getattr(codec, tag) for tag in TAGS]
+        colours = [getattr(codec, tag) for tag in TAGS]
         stream = codec.codec.canonical_name, codec.sample_aspect_ratio, container.duration
     times = [frame.time for frame in frames]
     return (
@@ -43,7 +46,7 @@ def facts(path):
         first.height,
         first.format.name,
         first.rotation,
-        tags,
+        colours,
         times,
         stream,
     )
@@ -176,7 +179,7 @@ def test_what_is_not_kept_is_named():
         tags={"title": "Launch", "prompt": json.dumps(prompt), "comment": wrapped},
     )
     result = mark("a.mov", "b.mp4")
-    for words in ("this file is H.264", "stored as rgb24", "taken out of the embedded workflow"):
+    for words in ("this file is H.264", "stored as rgb24", "does not keep recipients, other messages"):
         assert words in result.err
     assert b"Grace" not in Path("b.mp4").read_bytes()
     with av.open("b.mp4") as container:
@@ -270,10 +273,59 @@ def test_a_folder_of_clips_resumes_and_replaces_nothing():
     assert "2 marked" in mark("in", "out").err
     assert "2 already done" in mark("in", "out").err
     assert [row["message"] for row in grow("read", "out", "--json").rows] == ["@ada", "@ada"]
-    assert "exists" in mark("in/a.mp4", "out/a.mp4").err
-    assert "2 failed" in mark("in", "out", message="@bob").err
+    assert "2 outdated" in mark("in", "out", message="@bob").err
     write("in/a.mp4", other()[:6])
-    assert "is not this clip with this mark" in mark("in", "out").err
+    assert "a.mp4 has changed" in mark("in", "out").err
+    assert "1 marked, 1 already done" in mark("in", "out", "--replace-outdated").err
+    assert error("in/a.mp4", "out/a.mp4").std() < 4
+
+
+def test_a_clients_clip_holds_only_credit():
+    Path("in").mkdir()
+    KeyStore("keys").load("default").set_credit(Credit("Zoë", "© Zoë"))
+    private = {"prompt": '{"1": "hush"}', "title": "hush", "location": "+48.8584+002.2945/"}
+    write("in/a.mp4", SHORT, tags={**private, "copyright": "© Ada"})
+    animation("in/b.webp", exif=new_metadata("WEBP", {"prompt": {"1": "hush"}}).exif)
+    animation("in/c.gif", comment="hush")
+    exiftool("-overwrite_original", "-XMP:Rights=© Ada", "-XMP:Title=hush", "in/b.webp", "in/c.gif")
+    assert grow("mark", "in", "-o", "out", "--recipient", "Ann").code == 0
+    copies = sorted(Path("out/Ann").iterdir())
+    assert not any(text in path.read_bytes() for path in copies for text in (b"hush", b"48.8584"))
+    video, *animations = tags(*copies)
+    assert (video["QuickTime:Artist"], video["QuickTime:Copyright"]) == ("Zoë", "© Ada")
+    assert [(each["XMP:Creator"], each["XMP:Rights"]) for each in animations] == [("Zoë", "© Ada")] * 2
+    assert [row["recipient"] for row in grow("read", "out", "--json").rows] == ["Ann"] * 3
+    assert mark("in/c.gif", "own.gif").code == 0
+    assert [tags("own.gif")[0][name] for name in ("XMP:Title", "File:Comment")] == ["hush"] * 2
+
+
+def test_a_clip_that_another_key_marked_is_refused():
+    KeyStore("keys").add("other", bytes(32))
+    mark(write("a.mp4", SHORT), "b.mp4", "--key", "other", message="Acme")
+    assert "of the key 'other', “Acme”" in mark("b.mp4", "c.mp4").err
+
+
+@pytest.mark.parametrize("count", [2, 6])
+def test_an_animated_png_is_read_past_its_first_frame(count):
+    frames = other()[:count].copy()
+    Image.fromarray(SHORT[0]).save("still.png")
+    mark("still.png", "marked.png")
+    frames[1] = Image.open("marked.png")
+    first, *rest = map(Image.fromarray, frames)
+    first.save("a.png", save_all=True, append_images=rest, duration=100, compress_level=1)
+    assert read("a.png")["message"] == "@ada"
+
+
+def test_an_animated_png_is_marked_as_a_webp():
+    animation("a.png", compress_level=1)
+    assert mark("a.png", "out").code == 0
+    assert played("out/a.png.webp")[1:] == played("a.png")[1:] and read("out")["message"] == "@ada"
+
+
+def test_a_sound_avi_is_not_called_damaged():
+    write("a.avi", SHORT, "mpeg4")
+    for result in (grow("read", "."), mark("a.avi", "b.mp4")):
+        assert result.code == 2 and "a.avi is an AVI file" in result.err and "damaged" not in result.err
 
 
 def test_a_clip_is_one_entry_that_an_export_keeps_and_a_deletion_removes():

@@ -7,7 +7,8 @@ import zlib
 import numpy as np
 from PIL import Image
 
-from grow_core.media.pictures import open_picture, save_picture
+from grow_core.media.encoding import encode, to_samples
+from grow_core.media.pictures import check_output, open_picture, write_file
 
 RAMP = Image.linear_gradient("L")
 COLOUR = Image.merge("RGB", (RAMP, RAMP.rotate(90), RAMP.rotate(180))).resize((48, 80))
@@ -39,6 +40,14 @@ def copy(folder, data, suffix):
     (folder / "source").write_bytes(data)
     picture, path = open_picture(folder / "source"), folder / f"copy.{suffix}"
     return path, " ".join(save_picture(picture, picture.pixels, path, force=True))
+
+
+def save_picture(picture, pixels, path, force=False):
+    """The steps of `save_marked`, without a mark, so that the pixels can be compared exactly."""
+    kind = check_output(picture, path, force)
+    file = encode(picture, to_samples(picture, pixels, kind), kind)
+    write_file(path, file.data, force)
+    return file.notes
 
 
 def distance(first, second):

@@ -9,9 +9,9 @@ import torch
 from PIL import Image, ImageCms, ImageOps, PngImagePlugin
 
 from grow_core.errors import GrowError
-from grow_core.media.pictures import open_picture, save_picture
+from grow_core.media.pictures import open_picture, write_file
 from grow_core.signal.pixels import to_image, to_pixels
-from tests.core.media.samples import COLOUR, RAMP, distance, encoded, png_bytes
+from tests.core.media.samples import COLOUR, RAMP, distance, encoded, png_bytes, save_picture
 
 SUFFIXES = ["png", "jpg", "webp", "avif", "tif"]
 ALPHA = RAMP.resize(COLOUR.size)
@@ -191,9 +191,10 @@ def test_bad_outputs_are_refused(tmp_path, name, why):
 def test_a_file_is_replaced_only_by_force_even_if_it_appears_late(tmp_path):
     COLOUR.save(tmp_path / "a.png")
     picture, path = open_picture(tmp_path / "a.png"), tmp_path / "b.png"
-    for check in (lambda _: path.write_bytes(b"theirs"), None):
+    path.write_bytes(b"theirs")
+    for write in (lambda: write_file(path, b"ours"), lambda: save_picture(picture, picture.pixels, path)):
         with pytest.raises(GrowError, match="exists"):
-            save_picture(picture, picture.pixels, path, check)
+            write()
         assert path.read_bytes() == b"theirs"
     save_picture(picture, picture.pixels, path, force=True)
     assert distance(Image.open(path), COLOUR) == 0
@@ -204,9 +205,9 @@ def test_a_file_is_replaced_only_by_force_even_if_it_appears_late(tmp_path):
 def test_a_large_picture_raises_no_warning(tmp_path, monkeypatch, suffix):
     COLOUR.save(tmp_path / "a.png")
     monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 3000)
-    picture, checked = open_picture(tmp_path / "a.png"), []
-    save_picture(picture, picture.pixels, tmp_path / f"b.{suffix}", checked.append)
-    assert torch.equal(checked[0].pixels, picture.pixels)
+    picture = open_picture(tmp_path / "a.png")
+    save_picture(picture, picture.pixels, tmp_path / f"b.{suffix}")
+    assert torch.equal(open_picture(tmp_path / f"b.{suffix}").pixels, picture.pixels)
 
 
 def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):

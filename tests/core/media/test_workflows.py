@@ -1,12 +1,10 @@
 import json
 
 import pytest
-from PIL import Image, PngImagePlugin
+from PIL import PngImagePlugin
 
 from grow_core import GrowError, Key, make_mark, open_picture, save_marked
-from grow_core.delivery.recipients import recipients_in
-from grow_core.media.embedded import graphs_in, new_metadata
-from grow_core.media.workflows import prompt_and_seed, without_messages
+from grow_core.media.workflows import prompt_and_seed, without_names
 from tests.core.command import photo
 
 
@@ -35,15 +33,54 @@ WORKFLOW = {
 GRAPHS = {"prompt": PROMPT, "workflow": WORKFLOW}
 
 
-def test_names_go_from_everywhere_and_the_graph_stays_whole():
-    cleaned = without_messages(GRAPHS)
-    assert not any(name in json.dumps(cleaned, ensure_ascii=False) for name in ("Acme", "Zoë", "Globex"))
-    blank = {
-        "1": node("PrimitiveStringMultiline", value=""),
-        "2": node("GROWKey", key_name="default", message=""),
+def changed(before, after):
+    """The values that differ."""
+    if isinstance(before, dict | list):
+        places = before if isinstance(before, dict) else range(len(before))
+        assert len(before) == len(after)
+        return [pair for place in places for pair in changed(before[place], after[place])]
+    return [(before, after)] * (before != after)
+
+
+def test_recipients_and_other_messages_go_and_the_files_own_stays():
+    assert changed(GRAPHS, without_names(GRAPHS)) == [("Acme Ltd\nZoë", "")] * 2
+    assert changed(GRAPHS, without_names(GRAPHS, "3")) == [("Acme Ltd\nZoë", "")] * 2 + [("Globex", "")]
+    assert ("3", "") in changed(GRAPHS, without_names(GRAPHS, "@ada"))
+
+
+def test_a_name_that_is_also_a_word_damages_nothing():
+    prompt = {
+        "1": node("CheckpointLoaderSimple", ckpt_name="rose-v2.safetensors"),
+        "2": node("CLIPTextEncode", text="rose", clip=["1", 1]),
+        "3": node("LoadImage", image="rose portrait.png"),
+        "4": node("StringTrim", string="default", mode="Both"),
+        "5": node("GROWKey", key_name="default", message=["4", 0]),
+        "6": node("GROWSaveImage", images=["3", 0], filename_prefix="rose", recipients="rose"),
     }
-    assert cleaned["prompt"] == PROMPT | blank
-    assert PROMPT["2"]["inputs"]["message"] == "3"
+    cleaned = without_names(prompt, "@ada")
+    assert changed(prompt, cleaned) == [("rose", "")] and cleaned["6"]["inputs"]["recipients"] == ""
+
+
+def test_a_message_that_nodes_put_together_stays():
+    prompt = {
+        "1": node("StringReplace", string="by NAME", find="NAME", replace="Ada"),
+        "2": node("GROWKey", key_name="default", message=["1", 0]),
+    }
+    assert without_names(prompt, "by Ada") == prompt
+    assert "Ada" not in json.dumps(without_names(prompt, "by Bo"))
+
+
+def test_a_list_that_feeds_a_muted_node_goes_too():
+    nodes = [
+        {"id": 1, "type": "PrimitiveStringMultiline", "widgets_values": ["Acme\nGlobex"]},
+        {"id": 2, "type": "Reroute", "inputs": [{"name": "", "link": 7}]},
+        {"id": 3, "type": "GROWMarkFiles", "mode": 2, "inputs": [{"name": "recipients", "link": 8}]},
+    ]
+    graphs = {
+        "prompt": {"1": node("PrimitiveStringMultiline", value="Acme\nGlobex")},
+        "workflow": {"nodes": nodes, "links": [[7, 1, 0, 2, 0, "STRING"], [8, 2, 0, 3, 0, "STRING"]]},
+    }
+    assert changed(graphs, without_names(graphs)) == [("Acme\nGlobex", "")] * 2
 
 
 def test_the_positive_text_and_the_seed_are_found():
@@ -55,24 +92,7 @@ def test_the_positive_text_and_the_seed_are_found():
 )
 def test_an_odd_graph_is_harmless(odd):
     assert prompt_and_seed(odd, "1") == (None, None)
-    assert without_messages({"prompt": odd}) == {"prompt": odd}
-
-
-@pytest.mark.parametrize(("source", "target"), [("png", "png"), ("webp", "webp"), ("webp", "jpg")])
-def test_a_marked_file_holds_no_earlier_client(tmp_path, source, target):
-    info, exif = PngImagePlugin.PngInfo(), Image.Exif()
-    info.add_text("prompt", json.dumps(PROMPT))
-    info.add_itxt("workflow", json.dumps(WORKFLOW, ensure_ascii=False), zip=True)
-    if source == "webp":
-        exif.load(new_metadata("WEBP", GRAPHS, False).exif)
-    exif[0x8298] = "Copyright Ada"
-    photo().save(tmp_path / f"in.{source}", pnginfo=info, exif=exif)
-    mark = make_mark(Key("test", bytes(32)), "Initech")
-    saved = save_marked(open_picture(tmp_path / f"in.{source}"), mark, tmp_path / f"out.{target}")
-    assert graphs_in(open_picture(tmp_path / f"out.{target}").metadata) == without_messages(GRAPHS)
-    assert b"Acme" not in saved.data and b"Copyright Ada" in saved.data and "workflow" in saved.notes[-1]
-    (entry,) = mark.key.record.page()
-    assert (entry.name, entry.prompt, entry.seed) == (f"out.{target}", "a fox", 42)
+    assert without_names({"prompt": odd}, "") == {"prompt": odd}
 
 
 @pytest.mark.parametrize("depth", [600, 100_000])
@@ -81,17 +101,6 @@ def test_a_workflow_too_deep_to_clean_is_refused(tmp_path, depth):
     info.add_text("prompt", '{"1": ' * depth + json.dumps(PROMPT) + "}" * depth)
     photo().save(tmp_path / "in.png", pnginfo=info)
     mark = make_mark(Key("test", bytes(32)), "Initech")
-    with pytest.raises(GrowError, match="nested too deeply"):
+    with pytest.raises(GrowError, match="100 levels"):
         save_marked(open_picture(tmp_path / "in.png"), mark, tmp_path / "out.png")
     assert not (tmp_path / "out.png").exists()
-
-
-def test_each_recipient_has_a_safe_label_of_their_own():
-    labels = recipients_in([" Zoë B. ", "", "../x", "Ann", "ann", "Ann", "CON", "???"])
-    assert list(labels) == ["Zoë B.", "../x", "Ann", "ann", "CON", "???"]
-    assert (labels["Zoë B."], labels["../x"]) == ("Zoë_B", "x")
-    assert len({label.lower() for label in labels.values()} - {"", "con"}) == 6
-
-
-def test_a_label_keeps_a_names_vowels():
-    assert list(recipients_in(["कविता", "สมศักดิ์"]).values()) == ["कविता", "สมศักดิ์"]
