@@ -155,6 +155,12 @@ def test_an_unmarked_picture_does_not_stop_a_stress_test(host, key, image):
     assert [json.loads(report)[0]["result"] for report in reports] == ["not tested", "message read"]
 
 
+def test_a_stress_test_can_mark_a_copy_and_records_nothing(host, keys, key, image):
+    output = host.execute("GROWStressTest", image=image, key=key, suite="light", mark_strength=1.0)
+    assert {trial["result"] for trial in json.loads(output.args[1][0])} == {"message read"}
+    assert keys.load("default").record.count() == 0
+
+
 def test_require_asks_for_the_keys_message_if_it_has_one(host, key, image, refused):
     marked = mark(host, image, key)
     assert host.call("GROWExtract", image=marked, key=host.call("GROWKey"), require=True)[1] == [MESSAGE]

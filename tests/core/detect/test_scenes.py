@@ -1,5 +1,6 @@
 """A picture within a picture, several marks, and several keys."""
 
+from functools import partial
 from random import Random
 
 import numpy as np
@@ -9,7 +10,10 @@ from PIL import Image, ImageOps
 
 from benchmarks.decoy import Decoy
 from benchmarks.parts.scenes import overlap
-from grow_core import GrowError, Key, make_mark, mark_picture, read_picture
+from grow_core import GrowError, Key, make_mark, mark_picture, read_picture, verify
+from grow_core.embed.canvas import Canvas
+from grow_core.embed.picture import write_mark
+from grow_core.format.pattern import pattern_for
 from grow_core.signal.geometry import mapped
 from grow_core.signal.pixels import to_image, to_pixels
 from grow_core.stress.edits import jpeg, resize
@@ -95,6 +99,26 @@ def test_a_collage_lists_every_picture(copies, names):
         assert "different messages" in result.advice
     else:
         assert (result.verdict, result.message, result.messages) == ("marked", "2", ["2"])
+
+
+def test_each_outline_in_a_grid_with_no_gaps_is_one_picture():
+    """The neighbours hold the same message, at shifts where the pilot has an echo."""
+    key, grid = Key("test", b"grid"), Image.new("RGB", (1024, 1024))
+    mark, corners = make_mark(key, "@ada"), [(0, 0), (0, 512), (512, 0), (512, 512)]
+    pilot = pattern_for(key, torch.device("cpu")).pilot.view(64, 64)
+    echoes = torch.fft.irfft2(torch.fft.rfft2(pilot).abs().square())[8:-8, 8:-8]
+    down, across = (8 + each for each in divmod(int(echoes.argmax()), 48))
+    for index, corner in enumerate(corners):
+        pixels = to_pixels((rocket, astronaut)[index % 2](512, 512).rotate(90 * (index // 2)))
+        allowed = torch.arange(4096) == 64 * (index * down % 64) + index * across % 64
+        check = partial(verify, mark=mark)
+        grid.paste(
+            to_image(write_mark(Canvas(pixels, None, None), mark, 1, pixels.device, allowed, check).pixels),
+            corner,
+        )
+    regions = [np.array(match.region) for match in reading(grid, key).matches]
+    assert sorted(tuple(region.mean(0) // 512 * 512) for region in regions) == corners
+    assert max(np.ptp(region, 0).max() for region in regions) < 580
 
 
 @pytest.mark.parametrize("weights", [(1, 1, 0), (0, 1, 1), (1, 1, 1)])
