@@ -3,6 +3,7 @@
 import json
 import sys
 from argparse import Namespace
+from pathlib import Path
 
 from ..errors import GrowError
 from ..keys.history import Query, forget, plan_forgetting, search
@@ -10,13 +11,17 @@ from ..keys.key import Key
 from ..keys.keystore import KeyStore
 from ..keys.ledger import Entry
 from ..record.entry import Recorded
-from .console import OK, counted, note, quoted, say
+from .console import ERROR, OK, complain, counted, note, quoted, say
+from .key import news_of
 
 _SHOWN = ("id", "time", "width", "height", "name", "sha256", "prompt", "seed", "label", "grown", "stamped")
 
 
 def run(arguments: Namespace) -> int:
-    key = KeyStore(arguments.keys).load(arguments.key)
+    store = KeyStore(arguments.keys)
+    if arguments.action == "add":
+        return _add(store, arguments.key, arguments.files)
+    key = store.load(arguments.key)
     match arguments.action:
         case "delete":
             return _delete(key, arguments.ids)
@@ -55,6 +60,41 @@ def _as_json(entry: Recorded, message: Entry | None) -> str:
     }
     clip = {} if entry.length is None else {"duration": entry.length / 1000}
     return json.dumps({name: getattr(entry, name) for name in _SHOWN} | more | clip)
+
+
+def _add(store: KeyStore, name: str, paths: list[Path]) -> int:
+    # These need torch, which takes seconds to load.
+    from ..delivery.inputs import Failure, Inputs
+    from ..media.clips import VIDEO_FORMATS
+    from ..media.pictures import open_picture
+    from ..record.recording import Origin, record_unmarked
+
+    found = list(inputs := Inputs(paths))
+    clips = [each for each in found if isinstance(each, Path) and each.suffix.lower() in VIDEO_FORMATS]
+    for skip in (*inputs.skips, *(Failure(clip, "A clip is recorded only by marking it.") for clip in clips)):
+        note(f"Skipped {skip.path}. {skip.reason}")
+    if not (found := [each for each in found if each not in clips]):
+        raise GrowError("Found no pictures to record.")
+    key, made = store.load_for_marking(name)
+    if made:
+        note(news_of(key))
+    key.record.count()  # a damaged record is one error, and not one for each file
+    added = failed = 0
+    for each in found:
+        if isinstance(each, Path):
+            try:
+                picture = open_picture(each)
+                origin = Origin(name=each.name, sha256=picture.sha256)
+                entry, new = record_unmarked(picture.pixels, key.record, origin, picture.opacity)
+                say(f"{each}: {'recorded, not marked' if new else f'already on record as {entry.id}'}")
+                added += new
+            except GrowError as error:
+                each = Failure.of(each, error)
+        if isinstance(each, Failure):
+            complain(each.reason)
+            failed += 1
+    note(f"{added:,} recorded, {len(found) - added - failed:,} already on record, {failed:,} failed")
+    return ERROR if failed else OK
 
 
 def _delete(key: Key, ids: list[str]) -> int:

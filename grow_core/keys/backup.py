@@ -1,7 +1,7 @@
 """A key, its ledger and its record as one text file, and how much of them is known to be in one."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib import import_module
@@ -22,6 +22,7 @@ from .salvage import remains_of
 HISTORY = "grow-history"  # the first word of an export that leaves the secret out
 STATE_FILE = "backed-up.txt"
 ROUTINE_BYTES = 1 << 20  # of pictures in a routine backup: some 200
+_COUNTS = ("messages", "pictures", "stamps", "credits", "left-out", "damaged")
 
 
 @dataclass(frozen=True)
@@ -67,39 +68,34 @@ def write_backup(store: KeyStore, name: str, file: BinaryIO, secret: bool, histo
     known = key.ledger.entries()
     # GROW 0.1 let a secret into a message.
     messages = {w: each for w, each in known.items() if secret or key.without_secrets(each.text) == each.text}
-    credit, last_change, start = key.credit_line(), 0, file.tell()
+    credit, problems, start = key.credit_line(), _ledger_problems(key), file.tell()
 
-    def write(entries: Iterable[Recorded], stamps: list[Stamp], left_out: int = 0) -> int:
+    def write(entries: Iterable[Recorded], stamps: Collection[Stamp], left_out: int = 0) -> int:
         """The counts come first, to show up a file that was cut short, so they are filled in last."""
         file.seek(start)
         file.truncate()
-        file.write(_counts(0, 0, 0, 0, 0) + credit + to_lines(messages))
+        file.write(_counts([0] * len(_COUNTS)) + credit + to_lines(messages))
         file.writelines(checked_line("stamp", vars(stamp)) for stamp in stamps)
         rows = listed = 0
         for entry in entries:
             file.write(checked_line("picture", entry.cleaned(key.without_secrets).members()))
             rows, listed = rows + 1, listed + (entry.clip is None)
         file.seek(start)
-        file.write(_counts(len(messages), rows, len(stamps), int(bool(credit)), left_out))
+        file.write(_counts([len(messages), rows, len(stamps), bool(credit), left_out, bool(problems)]))
         return listed
 
-    problems, left_out = _ledger_problems(key), 0
     try:
         change = key.record.last_change()
-        entries, left_out = (key.record.entries(), 0) if history else _newest(key)
-        stamps = key.record.stamps()
-        if isinstance(entries, list):
-            stamps = {p.root: stamps[p.root] for entry in entries for p in entry.proofs if p.root in stamps}
-        pictures, last_change = write(entries, list(stamps.values()), left_out), 0 if left_out else change
-    except DamagedRecordError as error:
-        assert key.folder
-        with remains_of(key.folder / RECORD_FILE) as remains:
-            pictures = write(remains.entries(), remains.stamps())
-        file.seek(0, 2)
-        file.write(b"damaged 1\n")
-        problems.append(f"The backup holds the key's messages, but may lack pictures. {error}")
-    facts = frozenset(facts_of(known, credit))
-    return Backup(secret, facts, last_change, len(messages), pictures, left_out, tuple(problems))
+        entries, stamps, left_out = _whole(key) if history else _newest(key)
+        pictures = write(entries, stamps, left_out)
+    except GrowError as error:  # the secret matters most
+        problems.append(f"The backup holds the key and its messages, but may lack pictures. {error}")
+        change, left_out, pictures = 0, 0, write([], [])
+        if key.folder and isinstance(error, DamagedRecordError):
+            with remains_of(key.folder / RECORD_FILE) as remains:
+                pictures = write(remains.entries(), remains.stamps())
+    facts, change = frozenset(facts_of(known, credit)), 0 if left_out else change
+    return Backup(secret, facts, change, len(messages), pictures, left_out, tuple(problems))
 
 
 def export_key(store: KeyStore, name: str) -> bytes:
@@ -124,7 +120,7 @@ def _ledger_problems(key: Key) -> list[str]:
 
 
 def problems_of(key: Key) -> list[str]:
-    """Whatever is damaged, as far as a quick look shows. `salvage.repair` mends it."""
+    """Whatever is damaged, as far as a quick look shows."""
     problems = _ledger_problems(key)
     for look in (key.record.count, lambda: key.credit):
         try:
@@ -134,21 +130,24 @@ def problems_of(key: Key) -> list[str]:
     return problems
 
 
-def _counts(*values: int) -> bytes:
-    names = ("messages", "pictures", "stamps", "credits", "left-out")
-    return "".join(f"{name} {value:<10}\n" for name, value in zip(names, values, strict=True)).encode()
+def _counts(values: list[int]) -> bytes:
+    return "".join(f"{name} {value:<10d}\n" for name, value in zip(_COUNTS, values, strict=True)).encode()
 
 
-def _newest(key: Key) -> tuple[list[Recorded], int]:
-    """Those that fit a routine backup, and how many do not."""
-    entries, room, total = list[Recorded](), ROUTINE_BYTES, key.record.count()
-    for taken, listed in enumerate(key.record.page(0, 1000)):
+def _whole(key: Key) -> tuple[Iterable[Recorded], list[Stamp], int]:
+    return key.record.entries(), list(key.record.stamps().values()), 0
+
+
+def _newest(key: Key) -> tuple[Iterable[Recorded], list[Stamp], int]:
+    """The entries that fit a routine backup, their stamps, and how many are left out."""
+    entries, room, left_out = list[Recorded](), ROUTINE_BYTES, key.record.count()
+    for listed in key.record.page(0, 1000):
         frames = key.record.frames(listed.id)
-        room -= sum(len(checked_line("picture", frame.members())) for frame in frames)
-        if room < 0:
-            return entries, total - taken
-        entries += frames
-    return entries, max(total - 1000, 0)
+        if (room := room - sum(len(checked_line("picture", each.members())) for each in frames)) < 0:
+            break
+        entries, left_out = entries + frames, left_out - 1
+    roots = {proof.root for entry in entries for proof in entry.proofs}
+    return entries, [stamp for root, stamp in key.record.stamps().items() if root in roots], max(left_out, 0)
 
 
 def facts_of(messages: dict[int, Entry], credit: bytes = b"") -> set[str]:

@@ -6,16 +6,13 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from functools import cached_property, partial
-from io import BytesIO
-from itertools import chain, groupby, islice
+from functools import partial
+from itertools import chain, islice
 from operator import itemgetter
 from pathlib import Path, PurePosixPath
-from tempfile import TemporaryDirectory
-from typing import IO, Any
-from zipfile import ZipFile
+from typing import Any
 
-from ..disk import checked_lines, contents, counted, is_folder, plain_ascii
+from ..disk import checked_lines, contents, counted, plain_ascii
 from ..errors import DamagedRecordError, GrowError
 from ..format.payload import from_word
 from ..format.secret import Secret
@@ -27,17 +24,11 @@ from .key import Key
 from .keyfile import KEY_FILE, decode_secret, encode_secret, field
 from .keystore import DEFAULT_FLAG, DEFAULT_NAME, KeyExistsError, KeyStore, is_key_name
 from .ledger import LEDGER_FILE, LINE, Lines
-from .salvage import Remains, remains_of, repair_record
+from .parts import OURS, Part, parts_of
+from .salvage import Remains, repair_record
 
-MAX_UNZIPPED = 1 << 30
-_CHUNK = 1 << 21  # a file is taken in so many bytes at a time, so a history may have any size
-_HEADER = 4096  # bytes, within which a backup says what it holds
-_SQLITE, _ZIP = b"SQLite format 3\0", b"PK"
-_START = re.compile(rb"(?=grow-(?:key|history) +\d+ *\n)")
-_OURS = re.compile(rb"(?m)grow-(?:key|history) |^ *(?:picture|stamp|credit) [0-9a-f]{16} |" + LINE.pattern)
 _BATCH = 500  # entries in one transaction
 _RANKS = {"yes": 0, "no": 3}  # by a backup's word on whether its key was the default
-_BAD_ZIP = "it is damaged, or has a password. Unzip it, and import its files."
 _COUNTED = {
     "messages": "message",
     "pictures": "recorded picture",
@@ -73,12 +64,10 @@ class Restored:
 
 def restore(store: KeyStore, files: Iterable[tuple[str, bytes | Path]]) -> Restored:
     """`files` are names, each with its bytes or the path of a file or folder. Raises if all fail."""
-    job, parts = _Import(store), list[_Part]()
+    job = _Import(store)
     with ExitStack() as archives:
-        for name, source in files:
-            with job.reporting(name):
-                parts.extend(_parts(PurePosixPath(name), source, archives))
-        job.run(parts)
+        found = (parts_of(PurePosixPath(name), source, archives, job.reporting) for name, source in files)
+        job.run(list(chain.from_iterable(found)))
     if not job.keys:
         raise GrowError(" ".join(job.problems[:5]) or "Found no GROW key to import.")
     for each in job.keys.values():
@@ -88,100 +77,6 @@ def restore(store: KeyStore, files: Iterable[tuple[str, bytes | Path]]) -> Resto
                 "missing here. Import the key's whole history too."
             )
     return Restored(list(job.keys.values()), job.problems, job.notes)
-
-
-@dataclass
-class _Part:
-    """A file, on disk or not. Its errors' text continues a sentence that names it."""
-
-    path: PurePosixPath
-    open: Callable[[], IO[bytes]]
-    on_disk: Path | None = None
-    chosen: bool = False  # by the user, and not just found in a folder or a zip
-
-    def chunks(self, size: int = _CHUNK) -> Iterator[bytes]:
-        with _reading(), self.open() as file:
-            yield from iter(partial(file.read, size), b"")
-
-    @cached_property
-    def head(self) -> bytes:
-        return next(self.chunks(4 * _HEADER), b"")
-
-    def sections(self) -> Iterator[tuple[bytes, Iterator[bytes]]]:
-        """Each of the backups that may be joined in a text: its header, and all its lines in pieces."""
-        for _, group in groupby(self._pieces(), itemgetter(0)):
-            pieces = map(itemgetter(1), group)
-            first = next(pieces)
-            yield first[:_HEADER], chain([first], pieces)
-
-    def _pieces(self) -> Iterator[tuple[int, bytes]]:
-        number = 0
-        for lines in self._lines():
-            for index, piece in enumerate(_START.split(lines)):
-                number += index > 0
-                if piece.strip():
-                    yield number, piece
-
-    def _lines(self) -> Iterator[bytes]:
-        """Many at a time, and never half a header."""
-        rest = b""
-        for chunk in self.chunks():
-            text = rest + plain_ascii(chunk)
-            if len(rest) > _CHUNK or (len(chunk) == _CHUNK and not _OURS.search(text, len(rest))):
-                yield text
-                raise GrowError("it goes on with something that is no backup, and the rest was not read.")
-            late = _START.search(text, max(len(text) - _HEADER, 0))
-            end = late.start() if late else text.rfind(b"\n") + 1
-            yield text[:end]
-            rest = text[end:]
-        yield rest + b"\n"
-
-
-@contextmanager
-def _reading() -> Iterator[None]:
-    try:
-        yield
-    except GrowError:
-        raise
-    except Exception as error:  # each of a zip's methods has errors of its own
-        reason = getattr(error, "strerror", None)
-        raise GrowError(f"{reason}." if reason else _BAD_ZIP) from None
-
-
-def _parts(
-    path: PurePosixPath, source: bytes | Path, archives: ExitStack, chosen: bool = True
-) -> Iterator[_Part]:
-    """No name in a zip reaches the disk."""
-    with _reading():
-        if isinstance(source, bytes):
-            part = _Part(path, partial(BytesIO, source), None, chosen)
-        elif is_folder(source):
-            for each in sorted(source.resolve().iterdir()):
-                # A key's folder may be a link, but other links could lead in a circle.
-                inside = each.is_dir() and (not each.is_symlink() or (each / KEY_FILE).exists())
-                if _visible(each.name) and (inside or each.is_file()):
-                    yield from _parts(PurePosixPath(each.as_posix()), each, archives, chosen=False)
-            return
-        else:
-            part = _Part(path, lambda: source.open("rb"), source, chosen)
-        if not (part.head.startswith(_ZIP) and (chosen or path.suffix.lower() == ".zip")):
-            yield part
-            return
-        archive = archives.enter_context(ZipFile(archives.enter_context(part.open())))
-        names = {each: PurePosixPath(each.filename.replace("\\", "/")) for each in archive.infolist()}
-        wanted = [each for each, name in names.items() if _visible(name.name) and _is_named_so(name)]
-        if sum(each.file_size for each in wanted) > MAX_UNZIPPED:
-            raise GrowError(f"it unzips to over {MAX_UNZIPPED >> 30} GB. Unzip it, and import the folder.")
-        yield from (_Part(path.with_suffix("") / names[each], partial(archive.open, each)) for each in wanted)
-
-
-def _visible(name: str) -> bool:
-    """macOS adds hidden twins, and a repair leaves the damaged file."""
-    return not name.startswith(".") and not name.endswith(".bak")
-
-
-def _is_named_so(path: PurePosixPath) -> bool:
-    return path.suffix.lower() in (".txt", ".sqlite") or path.name == DEFAULT_FLAG
 
 
 class _Import:
@@ -201,9 +96,9 @@ class _Import:
             if problem not in self.problems:
                 self.problems.append(problem)
 
-    def run(self, parts: list[_Part]) -> None:
+    def run(self, parts: list[Part]) -> None:
         """Keys come before what is matched to them, and ledgers before records."""
-        texts, records = list[_Part](), list[_Part]()
+        texts, records = list[Part](), list[Part]()
         for part in parts:
             with self.reporting(part.path):
                 self._sort(part, texts, records)
@@ -214,25 +109,24 @@ class _Import:
                     with self.reporting(part.path):
                         self._add_section(part, header, pieces)
         for part in records:
-            with self.reporting(part.path), _remains(part) as remains:
+            with self.reporting(part.path), part.remains() as remains:
                 self._add_record(part, remains)
 
-    def _sort(self, part: _Part, texts: list[_Part], records: list[_Part]) -> None:
+    def _sort(self, part: Part, texts: list[Part], records: list[Part]) -> None:
         name = part.path.name
         if name in (STATE_FILE, DEFAULT_FLAG) or (name.startswith("ledger") and not part.head):
             return
-        if name == RECORD_FILE or (
-            part.head.startswith(_SQLITE) and (part.chosen or _is_named_so(part.path))
-        ):
+        is_database = part.head.startswith(b"SQLite format 3\0") and (part.chosen or part.named_like_ours)
+        if is_database or name == RECORD_FILE:
             records.append(part)
-        elif _OURS.search(plain_ascii(part.head)):
+        elif OURS.search(plain_ascii(part.head)):
             texts.append(part)
         elif part.chosen or name in (KEY_FILE, LEDGER_FILE, CREDIT_FILE):
             raise GrowError("it is empty, damaged or not a GROW key, nor part of one's backup.")
-        elif _is_named_so(part.path):
+        elif part.named_like_ours:
             self.notes.append(f"Passed over {part.path}, which is not a GROW backup.")
 
-    def _add_keys(self, texts: list[_Part], flagged: set[PurePosixPath]) -> None:
+    def _add_keys(self, texts: list[Part], flagged: set[PurePosixPath]) -> None:
         found = []
         for part in texts:
             with self.reporting(part.path):
@@ -251,14 +145,14 @@ class _Import:
                 self.keys.setdefault(key.fingerprint, Imported(key, outcome))
                 self._beside.setdefault(path.parent, set()).add(key.fingerprint)
 
-    def _add_section(self, part: _Part, header: bytes, pieces: Iterator[bytes]) -> None:
+    def _add_section(self, part: Part, header: bytes, pieces: Iterator[bytes]) -> None:
         keys = self._store.load_all()[0]
         if field(header, HISTORY) or field(header, "grow-key") or part.path.name == KEY_FILE:
             fingerprint = _fingerprint(header)
             key = self._owner([key for key in keys if key.fingerprint == fingerprint])
             self._add_backup(key, header, pieces)
             return
-        for piece in filter(_OURS.search, pieces):  # a ledger's lines hold true under no other key
+        for piece in filter(OURS.search, pieces):  # a ledger's lines hold true under no other key
             owners = [
                 key for key in keys if Lines(key, piece).entries or latest_credit(piece, key.fingerprint)
             ]
@@ -271,7 +165,7 @@ class _Import:
                 )
 
     def _add_backup(self, key: Key, header: bytes, pieces: Iterator[bytes]) -> None:
-        found, listed, damaged = Counter[str](), 0, False
+        found, listed = Counter[str](), 0
         for number, piece in enumerate(pieces):
             # Further counts belong to a backup whose first line is damaged, and whose key is unknown.
             other = next(islice(re.finditer(rb"(?m)^ *messages +\d", piece), int(number == 0), None), None)
@@ -280,7 +174,6 @@ class _Import:
             stamps = list(_parsed(partial(from_members, Stamp), checked_lines("stamp", piece)))
             found.update(self._add_lines(key, piece), pictures=len(entries), stamps=len(stamps))
             listed += self._add_entries(key, entries, stamps)
-            damaged |= b"\ndamaged 1\n" in piece
             if other:
                 raise GrowError("another backup is joined on, whose start is damaged. Try another copy.")
         if left_out := _number(header, "left-out"):
@@ -290,10 +183,10 @@ class _Import:
             raise _Partly(
                 f"is cut short or damaged, and lacks {lacks}. Make the backup again, and import that."
             )
-        if damaged:
-            raise _Partly(
-                "was made from a damaged record, and may lack pictures. Import an earlier backup too."
-            )
+        if field(header, "fingerprint") and not field(header, "pictures"):
+            raise _Partly("is cut short, and lacks its history. Make the backup again, and import that.")
+        if _number(header, "damaged"):
+            raise _Partly("was made from a damaged record or ledger. Import an earlier backup too.")
 
     def _add_lines(self, key: Key, data: bytes) -> dict[str, int]:
         """Messages, and a credit."""
@@ -319,7 +212,7 @@ class _Import:
         self._imported(key).ids.update(entry.clip or entry.id for entry in entries)
         return sum(entry.clip is None for entry in entries)
 
-    def _add_record(self, part: _Part, remains: Remains) -> None:
+    def _add_record(self, part: Part, remains: Remains) -> None:
         entries = remains.entries()
         if batch := list(islice(entries, _BATCH)):
             key, stamps = self._owner(self._keys_of(part, remains.fingerprint(), batch)), remains.stamps()
@@ -331,7 +224,7 @@ class _Import:
                 "is damaged, or not a record of pictures. All that could be read of it was imported."
             )
 
-    def _keys_of(self, part: _Part, fingerprint: str | None, entries: list[Recorded]) -> list[Key]:
+    def _keys_of(self, part: Part, fingerprint: str | None, entries: list[Recorded]) -> list[Key]:
         """A record of format 1 does not name its key. A ledger tells, or else the one key beside it."""
         keys, words = self._store.load_all()[0], {entry.word for entry in entries if entry.word is not None}
         if fingerprint:
@@ -356,11 +249,9 @@ class _Partly(GrowError):
 
 def _fingerprint(header: bytes) -> str:
     try:
-        return (
-            field(header, "fingerprint")
-            if field(header, HISTORY)
-            else Secret(decode_secret(header)).fingerprint
-        )
+        if field(header, HISTORY):
+            return field(header, "fingerprint")
+        return Secret(decode_secret(header)).fingerprint
     except GrowError as error:
         raise GrowError(f"{error}. Try another copy.") from None
 
@@ -376,17 +267,6 @@ def _parsed[Value](
     for members in lines:
         with suppress(*MALFORMED):
             yield parse(members)
-
-
-@contextmanager
-def _remains(part: _Part) -> Iterator[Remains]:
-    with TemporaryDirectory() as folder:
-        path = part.on_disk or Path(folder, RECORD_FILE)
-        if not part.on_disk:
-            with _reading(), path.open("wb") as copy:
-                copy.writelines(part.chunks())
-        with remains_of(path) as remains:
-            yield remains
 
 
 def _place(store: KeyStore, name: str, secret: bytes) -> tuple[Key, str]:

@@ -84,7 +84,10 @@ class Record:
         """As `add`, in one transaction. `saved` says that they come from a backup."""
         with self._writing() as database:
             database.executemany("INSERT OR IGNORE INTO stamps VALUES (?, ?, ?, ?)", map(astuple, stamps))
+            roots = {root for (root,) in database.execute("SELECT root FROM stamps")}
             for entry in entries:
+                if entry.proofs:  # one whose stamp was lost must be stamped again
+                    entry = replace(entry, proofs=tuple(each for each in entry.proofs if each.root in roots))
                 entry, known = entry.cleaned(self._owner.without_secrets), _get(database, entry.id)
                 merged = entry if known is None else known.completed_by(entry)
                 if merged != known:

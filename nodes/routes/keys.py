@@ -216,10 +216,10 @@ def _require_idle() -> None:
 
 
 def describe_message(fields: Fields) -> Reply:
-    """`known` is whether the named key has marked this message before."""
-    message, known = check_message(fields.get("message", str)), False
+    """`known` is whether the named key has marked this message before, and `own` whether as the user's."""
+    message, entry = check_message(fields.get("message", str)), None
     name = fields.get("name", str, DEFAULT_NAME)
     with suppress(GrowError):  # `describe_key` says what is wrong with the key
         key = key_store().load(name)
-        known = key.ledger.find(to_word(key, message)) is not None
-    return {"whole": travels_whole(message), "known": known}
+        entry = key.ledger.find(to_word(key, message))
+    return {"whole": travels_whole(message), "known": entry is not None, "own": bool(entry and entry.own)}

@@ -1,10 +1,11 @@
+import hashlib
 import os
 from pathlib import Path
 
 import pytest
 
 from grow_core import KeyStore
-from tests.core.command import grow, start
+from tests.core.command import grow, photo, start
 from tests.core.processes import fill_disk_at, posix_only, run
 
 
@@ -113,3 +114,26 @@ def test_a_copied_folder_is_imported_renamed_and_made_the_default(store):
         assert result.code == 0
     assert other.load("default").ledger.find(word).text == "Painted by Zoë"
     assert "old-default" in result.out and other.load("old-default").same_secret(first)
+
+
+def test_a_back_catalogue_is_recorded_once_and_every_file_is_accounted_for(store):
+    Path("old/2019").mkdir(parents=True)
+    photo().save("old/2019/coffee.jpg")
+    photo().resize((20, 1)).save("old/strip.png")
+    for name in ("torn.png", "notes.txt", "clip.mp4"):
+        Path("old", name).write_text("x")
+    before = Path("old/2019/coffee.jpg").read_bytes()
+    first, again = grow("record", "add", "old"), grow("record", "add", "old/2019")
+    assert first.code == 2 and all(
+        name in first.err for name in ("strip.png", "torn.png", "notes.txt", "clip.mp4")
+    )
+    assert "1 recorded, 0 already on record, 2 failed" in first.err
+    assert again.code == 0 and "already on record" in again.out
+    (row,) = grow("record", "list", "coffee", "--json").rows
+    assert (row["marked"], row["message"], row["sha256"]) == (False, None, hashlib.sha256(before).hexdigest())
+    assert Path("old/2019/coffee.jpg").read_bytes() == before
+
+
+def test_a_folder_with_no_pictures_makes_no_key(store):
+    assert grow("record", "add", ".").code == 2
+    assert store.names() == []

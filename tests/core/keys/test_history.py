@@ -12,6 +12,7 @@ from grow_core.errors import GrowError
 from grow_core.keys.backup import Unsaved, export_history, export_key, note_saved, unsaved, write_backup
 from grow_core.keys.credit import Credit
 from grow_core.keys.keystore import KeyStore
+from grow_core.keys.restore import restore
 from grow_core.record.entry import Proof, Stamp
 from tests.core.command import grow
 from tests.core.keys.entries import entry, imported
@@ -211,3 +212,11 @@ def test_a_graph_loses_only_its_secrets_and_stays_json(store, key):
     gone = "(GROW removed a key's secret from here)"
     expected = {"1": {"text": f'İ "a" {gone}\n b', "seed": 5}, gone: [f"face{gone}", hash]}
     assert key.without_secrets(graph) == json.loads(key.without_secrets(json.dumps(graph))) == expected
+
+
+def test_an_entry_whose_stamp_was_lost_counts_as_unstamped(store, key):
+    stamp(key, 1)
+    data = export_key(store, "default").replace(b"An authority", b"An auth0rity")
+    restored = restore(KeyStore("away"), [("backup.txt", data)])
+    assert "lacks 1 time stamp" in restored.problems[0]
+    assert restored.keys[0].key.record.count_unstamped() == 5

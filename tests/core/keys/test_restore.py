@@ -125,7 +125,7 @@ SEVERAL = {
     ],
     "histories before keys": lambda home: [
         ("all.txt", b"".join(export_history(home, name) for name in home.names())),
-        ("keys.txt", b"".join(each[: each.index(b"messages")] for each in joined(home))),
+        *((f"{name}/key.txt", home.key_file(name)) for name in home.names()),
     ],
     "a zip of exports": lambda home: [("x.zip", zipped(zip(("a.txt", "b.txt"), joined(home), strict=True)))],
     "a folder of keys": lambda home: [("home", home.root)],
@@ -135,7 +135,7 @@ SEVERAL = {
 @pytest.mark.parametrize("kept", SEVERAL)
 @pytest.mark.parametrize("chunk", [9000, 1 << 21])
 def test_several_keys_are_all_imported_each_with_its_own_pictures(home, away, kept, chunk, monkeypatch):
-    monkeypatch.setattr("grow_core.keys.restore._CHUNK", chunk)
+    monkeypatch.setattr("grow_core.keys.parts._CHUNK", chunk)
     for name in home.names():
         key = home.load(name)
         key.record.merge(entry(n, word=key.ledger.add(f"{name} {n}")) for n in range(10, 30))
@@ -151,8 +151,10 @@ def test_a_folder_of_exports_is_imported_whatever_their_names(home, away, tmp_pa
     for name, data in zip(("z", "a.key"), joined(home, home.names()), strict=True):
         (folder / name).write_bytes(data)
     (folder / "photo.jpg").write_bytes(b"\xff\xd8")
+    (folder / "0-torn.zip").write_bytes(b"PK")
     restored = restore(away, [("kept", folder.parent)])
-    assert (restored.problems, away.names(), away.default()) == ([], home.names(), "a-studio")
+    assert (away.names(), away.default()) == (home.names(), "a-studio")
+    assert ["0-torn.zip" in problem for problem in restored.problems] == [True]
 
 
 def test_keys_imported_one_by_one_keep_their_default(home, away):
@@ -195,3 +197,9 @@ def test_a_file_of_2_gb_is_refused_in_little_memory(away, tmp_path, start):
     code = f"from grow_core.cli import key, main\n{with_little_memory(100)}print(main({words}))"
     (output,) = run(away.root, code)
     assert "2\nerror: " in output and re.search("huge.*(damaged|no backup)", output)
+
+
+def test_an_export_that_is_cut_anywhere_after_its_key_says_so(home, away):
+    data = export_key(home, "default")
+    for size in range(data.index(b"\nname"), len(data) - 1, 23):
+        assert "cut short" in restore(away, [("cut.txt", data[:size])]).problems[0]
