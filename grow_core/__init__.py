@@ -25,14 +25,18 @@ if TYPE_CHECKING:
     from .embed.picture import Marked, check_markable
     from .embed.verification import Verification, require, verify
     from .errors import DamagedRecordError, GrowError, TooPlainError
-    from .evidence.page import evidence_page
+    from .evidence.page import evidence_page, examine
+    from .evidence.report import Claim
+    from .evidence.stamps import DEFAULT_AUTHORITY, stamp_record
+    from .evidence.verify import NotVerifiedError, verify_page
     from .keys.key import Key
     from .keys.keystore import KeyStore
     from .media.clips import open_clip
     from .media.pictures import open_picture
     from .reading.pipeline import read_any, read_picture, read_through_vae, unreadable
     from .reading.result import Match, Reading
-    from .record.recording import Origin
+    from .record.entry import Recorded
+    from .record.recording import Origin, record_unmarked
     from .record.work import Work
     from .signal.clip import Frames
 else:  # hidden from type checkers, which would otherwise accept any name

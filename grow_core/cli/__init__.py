@@ -33,10 +33,12 @@ def _run(arguments: argparse.Namespace) -> int:
         from .key import run
     elif arguments.command == "mark":
         from .mark import run
-    elif arguments.command == "record":
+    elif arguments.command in ("record", "forget"):
         from .record import run
     elif arguments.command == "evidence":
         from .evidence import run
+    elif arguments.command in ("stamp", "verify"):
+        from .stamps import run
     else:
         from .read import run
     return run(arguments)

@@ -2,8 +2,10 @@
 
 from argparse import Namespace
 
+from ..disk import explained
 from ..errors import GrowError
-from ..evidence.page import evidence_of_file
+from ..evidence.page import examine
+from ..evidence.report import Claim
 from ..keys.keystore import KeyStore
 from ..media.pictures import write_file
 from .console import NO_MARK, OK, note, say
@@ -11,17 +13,21 @@ from .read import keys_to_read
 
 
 def run(arguments: Namespace) -> int:
-    copy, output = arguments.copy, arguments.output
+    path, output = arguments.copy, arguments.output
     if output.suffix.lower() not in (".html", ".htm"):
         raise GrowError(
             f"End the name {output} with .html. For a PDF, open that page in a browser and print it."
         )
-    reading, page = evidence_of_file(copy, keys_to_read(KeyStore(arguments.keys), arguments.key))
-    if page is None:
-        note(f"{copy}: no mark was found, so no page was written. {reading.advice or ''}".strip())
+    keys = keys_to_read(KeyStore(arguments.keys), arguments.key)
+    with explained(f"open {path}", "Check its name"), open(path, "rb") as file:
+        copy = examine(file, path, keys)
+    reading = copy.reading
+    if not (reading.found or reading.resembles):
+        note(f"{path}: no mark was found, so no page was written. {reading.advice or ''}".strip())
         return NO_MARK
-    write_file(output, page.encode(), arguments.force)
+    claim = Claim(arguments.name, arguments.original_link, arguments.copy_link, arguments.show_message)
+    write_file(output, copy.page(keys, claim).encode(), arguments.force)
     say(f"Wrote {output}. Open it in a browser to read or print it.")
-    if reading.caution:
-        note(reading.caution)
-    return OK
+    if caution := reading.caution if reading.found else reading.advice:
+        note(caution)
+    return OK if reading.found else NO_MARK

@@ -1,43 +1,69 @@
 """Routes for the record of marked pictures."""
 
-from ...grow_core import GrowError, Key
-from ...grow_core.keys.backup_state import note_deleted
-from ...grow_core.record.entry import Recorded
+import io
+from pathlib import Path
+
+from ...grow_core import DEFAULT_AUTHORITY, GrowError, Key, Origin, Recorded, record_unmarked, stamp_record
+from ...grow_core.keys.history import Query, search
+from ...grow_core.media import decode_picture, holds_clip
 from ..thumbnails import data_url
 from .keys import named_key
-from .serving import Fields, Reply
+from .serving import Fields, Reply, Upload
 
 _PAGE = 40
 
 
 def list_records(fields: Fields) -> Reply:
-    key = named_key(fields)
-    total = key.record.count()
-    entries = key.record.page(min(max(fields.get("offset", int, 0), 0), total), _PAGE)
-    return {"total": total, "size": _PAGE, "pictures": [_listed(key, entry) for entry in entries]}
+    key, offset = named_key(fields), max(fields.get("offset", int, 0), 0)
+    ids = search(key, Query(**{name: fields.get(name, str, "") for name in ("text", "since", "until")}))
+    return {
+        "total": len(ids),
+        "size": _PAGE,
+        "pictures": [_listed(key, entry) for entry in key.record.with_ids(ids[offset : offset + _PAGE])],
+        "unstamped": key.record.count_unstamped(),
+        "authority": DEFAULT_AUTHORITY,
+    }
 
 
 def _listed(key: Key, entry: Recorded) -> Reply:
     message = key.ledger.find(entry.word)
     return {
-        **{name: getattr(entry, name) for name in ("id", "name", "time", "width", "height", "length")},
+        **{
+            name: getattr(entry, name)
+            for name in ("id", "label", "time", "width", "height", "length", "stamped")
+        },
+        "marked": entry.word is not None,
         "message": message and message.text,
+        "recipient": message and message.recipient,
         "thumbnail": data_url(entry.thumbnail, "webp"),
     }
 
 
+def add(upload: Upload) -> Reply:
+    """Records a picture without marking it."""
+    key = named_key(Fields({"name": upload.options.get("key")}))
+    file, path = io.BytesIO(upload.data), Path(upload.name)
+    if holds_clip(file, path):
+        raise GrowError("Only still pictures can be recorded without a mark.")
+    picture = decode_picture(file, path, deep=False)
+    origin = Origin(upload.name, picture.sha256)
+    return {"added": record_unmarked(picture.pixels, key.record, origin, picture.opacity)[1]}
+
+
+def stamp(fields: Fields) -> Reply:
+    made = stamp_record(named_key(fields), fields.get("authority", str))
+    return vars(made) | {"caution": made.caution} if made else {"pictures": 0}
+
+
 def thumbnail(fields: Fields) -> Reply:
-    file = named_key(fields).record.thumbnail(_checked(fields.get("id", str)))
-    if file is None:
+    entry = named_key(fields).record.get(_checked(fields.get("id", str)))
+    if entry is None:
         raise GrowError("That picture is not in the record.")
-    return {"thumbnail": data_url(file, "webp")}
+    return {"thumbnail": data_url(entry.thumbnail, "webp"), "label": entry.label}
 
 
 def delete(fields: Fields) -> Reply:
-    key = named_key(fields)
-    deleted = key.record.delete([_checked(id) for id in fields.get("ids", list)])
-    note_deleted(key, deleted)
-    return {"deleted": deleted}
+    return {"deleted": named_key(fields).record.delete([_checked(id) for id in fields.get("ids", list)])}
 
 
 def _checked(id: object) -> str:

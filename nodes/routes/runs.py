@@ -1,12 +1,13 @@
 """Tells the editor which graph a result came from. The host's events give only the run's id."""
 
+import folder_paths
 from server import PromptServer
 
 from .serving import Fields, Reply
 
 
 def describe_run(fields: Fields) -> Reply:
-    """No more than the host's own /queue and /history give, without all the other runs."""
+    """What the host's own /history gives of one run, and the folders that an error's text may name."""
     queue, id = PromptServer.instance.prompt_queue, fields.get("id", str)
     with queue.mutex:
         items = [item for item in queue.currently_running.values() if item[1] == id]
@@ -19,4 +20,9 @@ def describe_run(fields: Fields) -> Reply:
         name: {part: node.get(part) for part in ("class_type", "inputs", "_meta")}
         for name, node in prompt.items()
     }
-    return {"prompt": nodes, "workflow": (extra.get("extra_pnginfo") or {}).get("workflow")}
+    folders = {name: folder_paths.get_directory_by_type(name) for name in ("input", "output", "temp")}
+    return {
+        "prompt": nodes,
+        "workflow": (extra.get("extra_pnginfo") or {}).get("workflow"),
+        "folders": folders,
+    }

@@ -3,22 +3,23 @@
 import asyncio
 import json
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
-from aiohttp import web
+from aiohttp import Payload, web
 
-from ...grow_core.errors import GrowError
+from ...grow_core import GrowError
 from ...grow_core.keys.leaks import PastedSecretError
 from ..store import remove_secrets
 
 MEGABYTE = 1 << 20
-_KINDS = {str: "text", int: "a whole number", list: "a list"}
+_KINDS = {str: "text", int: "a whole number", list: "a list", bool: "true or false"}
 _ONE_AT_A_TIME = ThreadPoolExecutor(1, "grow-check")  # each holds a decoded picture, beside any render
 
 type Reply = dict[str, Any]
+type Answer = Reply | bytes | Payload
 type Handler = Callable[[web.Request], Awaitable[web.Response]]
 
 
@@ -41,34 +42,37 @@ class Upload:
 
     name: str
     data: bytes
+    options: Mapping[str, str]  # the rest of the query
     cancel: Callable[[], None]  # raises once nobody waits for the answer
 
 
-def of_fields(answer: Callable[[Fields], Reply | bytes], limit: int = 64 << 10) -> Handler:
+def of_fields(answer: Callable[[Fields], Answer], limit: int = 64 << 10) -> Handler:
     return _handler(lambda _, body: answer(Fields(_parsed(body))), "application/json", limit, None)
 
 
-def of_file(answer: Callable[[Upload], Reply | bytes], limit: int) -> Handler:
+def of_file(answer: Callable[[Upload], Answer], limit: int) -> Handler:
     """The body is the file, and the query has its `name`."""
 
-    def upload(request: web.Request, body: bytes) -> Reply | bytes:
+    def upload(request: web.Request, body: bytes) -> Answer:
         def cancel() -> None:
             if (transport := request.transport) is None or transport.is_closing():
                 raise _cancelled()
 
         cancel()
-        return answer(Upload(request.query.get("name") or "picture", body, cancel))
+        return answer(Upload(request.query.get("name") or "picture", body, request.query, cancel))
 
     return _handler(upload, "application/octet-stream", limit, _ONE_AT_A_TIME)
 
 
 def _handler(
-    answer: Callable[[web.Request, bytes], Reply | bytes], kind: str, limit: int, executor: Executor | None
+    answer: Callable[[web.Request, bytes], Answer], kind: str, limit: int, executor: Executor | None
 ) -> Handler:
     def respond(request: web.Request, body: bytes) -> web.Response:
         reply = answer(request, body)
         if isinstance(reply, bytes):
             return web.Response(body=reply, content_type="application/octet-stream")
+        if isinstance(reply, Payload):
+            return web.Response(body=reply)
         return web.json_response(remove_secrets(reply))
 
     async def handle(request: web.Request) -> web.Response:

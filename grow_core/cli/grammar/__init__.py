@@ -3,14 +3,14 @@
 import os
 import re
 import sys
-from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, Namespace
+from argparse import SUPPRESS, ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any, NoReturn
 
 from ..console import ERROR, complain
-from .evidence import evidence_arguments
+from .evidence import evidence_arguments, stamp_arguments, verify_arguments
 from .files import mark_arguments, read_arguments
-from .keys import key_arguments, record_arguments
+from .keys import forget_arguments, key_arguments, record_arguments
 from .values import command, typed_path
 
 _DATA_FOLDERS = {"win32": "AppData/Local", "darwin": "Library/Application Support"}
@@ -45,14 +45,17 @@ def make_parser() -> ArgumentParser:
     mark_arguments(command(commands, "mark", "Write marked copies of files and folders."))
     read_arguments(command(commands, "read", "Look for your marks in files and folders."))
     evidence_arguments(command(commands, "evidence", "Write a page that sets a copy beside your record."))
-    record_arguments(command(commands, "record", "List and delete the pictures that a key has recorded."))
+    stamp_arguments(command(commands, "stamp", "Have an authority time-stamp your record. Uses the network."))
+    verify_arguments(command(commands, "verify", "Check an evidence page's time stamp, with no key."))
+    record_arguments(command(commands, "record", "List, add and delete the pictures on a key's record."))
+    forget_arguments(command(commands, "forget", "Remove a message or recipient, and its pictures."))
     return parser
 
 
 def files_of(arguments: Namespace) -> tuple[list[Path], list[Path]]:
     """What a command works on, and where it may write."""
     given = {name: value if isinstance(value, list) else [value] for name, value in vars(arguments).items()}
-    sources = [path for name in ("inputs", "paths", "files", "copy") for path in given.get(name, ())]
+    sources = [path for name in ("inputs", "paths", "files", "copy", "page") for path in given.get(name, ())]
     return sources or [arguments.keys], [*given.get("output", ()), arguments.keys]
 
 
