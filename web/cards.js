@@ -1,6 +1,6 @@
 // Results in plain words.
 
-import { actions, box, button, element, strong } from "./panel.js";
+import { actions, box, button, counted, element, strong } from "./panel.js";
 import { ask } from "./server.js";
 
 const POWERS = ["million", "billion", "trillion"];
@@ -12,44 +12,78 @@ export const statusLine = (level, ...text) => box(`grow-card grow-status grow-${
  */
 export function readingCard(reading, name, picture, saveEvidence) {
   const [level, verdict] = verdictOf(reading);
-  const matches = [...reading.matches, ...reading.other_matches];
+  const provenFirst = reading.matches.toSorted((one, other) => isProven(other) - isProven(one));
+  const matches = [...provenFirst, ...reading.other_matches];
   const numbered = matches.length > 1;
+  const parts = matches.map((match, index) => matchPart(match, numbered && index + 1, reading.matches.includes(match)));
+  // After the proven pictures, since it speaks of the rest.
+  parts.splice(reading.matches.filter(isProven).length, 0, reading.caution && cautionPart(reading.caution));
+  const hasEvidence = saveEvidence && matches.length + reading.resembles.length > 0;
   return box(
     `grow-card grow-reading grow-${level}`,
     box("grow-subject", picture && thumbnail(picture, matches), box("", box("grow-verdict", verdict), nameLine(name))),
-    reading.caution && cautionPart(reading.caution),
-    ...matches.map((match, index) => matchPart(match, numbered && index + 1, reading.matches.includes(match))),
+    ...parts,
+    ...reading.resembles.map(({ key, work }) => workPart(work, key, "It looks like your")),
     reading.advice && box("grow-quiet", reading.advice),
-    saveEvidence && matches.length > 0 && actions(button("Save evidence", saveEvidence)),
+    hasEvidence && actions(button("Save evidence", () => saveEvidence(reading))),
   );
 }
 
-export const nameLine = (name) => element("div", { className: "grow-name", dir: "auto", title: name }, name);
+const isProven = ({ work }) => Boolean(work);
+
+const isRecorded = ({ work, candidates }) => Boolean(work || candidates.length);
+
+export const nameLine = (name) => element("div", { className: "grow-name", dir: "auto" }, name);
 
 /** Only a mark on a picture that was recorded is plainly the user's. */
-export function verdictOf({ matches, other_matches, messages, verdict }) {
-  if (!matches.length) return other_matches.length ? ["info", "Marked with another key"] : ["absent", "Not found"];
+export function verdictOf({ matches, other_matches, messages, verdict, resembles, record_damaged }) {
+  if (!matches.length) {
+    if (other_matches.length) return ["info", "Marked with another key"];
+    if (resembles.length) return ["info", "No mark read, but it looks like yours"];
+    return ["absent", "Not found"];
+  }
+  if (record_damaged) return ["warning", "Your mark, record damaged"];
   if (!messages.length) return ["warning", "Marked, message unreadable"];
   if (verdict === "marked, several messages") return ["warning", "Marked, with different messages"];
-  if (matches.some(({ caution }) => caution)) return ["warning", "Your mark, no record"];
-  return ["ok", matches.length > 1 ? `${matches.length} marks found` : "Mark found"];
+  const copies = matches.filter(({ role }) => role !== "author"); // that lies beneath a recipient's name
+  const doubtful = copies.filter(({ caution }) => caution);
+  if (!doubtful.every(isRecorded)) {
+    return ["warning", matches.some(isRecorded) ? "Part of this is yours" : "Your mark, no record"];
+  }
+  if (doubtful.length) return ["warning", "Your mark, on one of a series"];
+  return ["ok", copies.length > 1 ? `${copies.length} marks found` : "Mark found"];
+}
+
+/** A mark that may have been copied is never counted with the user's own pictures. */
+export function summaryOf(readings, noun) {
+  const own = readings.filter(({ matches }) => matches.some(isRecorded)).length;
+  const doubtful = readings.filter(({ found }) => found).length - own;
+  const alike = readings.filter(({ resembles }) => resembles.length).length;
+  return [
+    `Your marked work is in ${own} of ${counted(readings.length, noun)}.`,
+    doubtful && `Your mark, but no recorded picture: ${doubtful}.`,
+    alike && `Alike, but no mark read: ${alike}.`,
+  ]
+    .filter(Boolean)
+    .join(" ");
 }
 
 function matchPart(match, number, asked) {
-  const { message, fingerprint, p_value, geometry, first_marked, key, work, caution, times } = match;
+  const { message, fingerprint, p_value, geometry, first_marked, key, work, candidates, role, times } = match;
   return box(
     "grow-match",
-    box("grow-heading", number && box("grow-number", `${number}`), messageLine(message)),
-    work && workPart(work, key),
+    box("grow-heading", number && box("grow-number", `${number}`), messageLine(message), role && box("grow-tag", role)),
+    work && workPart(work, key, "It shows your"),
+    ...candidates.map((each) => workPart(each, key, "It may be your")),
     facts({
       Message: message === "" ? "none; the mark just says “mine”" : message === null && "unreadable",
-      When: times?.map((span) => span.map(clock).join(" to ")).join(", "),
+      [work ? "Only during" : "When"]: times?.map((span) => span.map(clock).join(" to ")).join(", "),
       Code: message === null && fingerprint,
       Key: asked ? key : `${key}, which is not the one connected`,
-      [times ? "Clip" : "Picture"]: caution && "none of those in your record",
+      [times ? "Clip" : "Picture"]: role !== "author" && !isRecorded(match) && "not matched to one in your record",
       "This copy": geometry,
       "By chance": odds(p_value),
-      "First used": !work && first_marked && localTime(first_marked),
+      "First used": !isRecorded(match) && first_marked && localTime(first_marked),
     }),
   );
 }
@@ -61,18 +95,17 @@ function cautionPart(text) {
   return box("grow-caution", strong(claim), ...why);
 }
 
-function workPart({ id, name, recorded, clip }, key) {
-  const image = element("img", { alt: "The picture that you marked" });
-  const gone = () => image.remove(); // its record was deleted since
-  ask("record/thumbnail", { name: key, id }).then(({ thumbnail }) => (image.src = thumbnail), gone);
-  const words = box(
-    "",
-    box("grow-quiet", `It shows your ${clip ? "clip" : "picture"}`),
-    name && nameLine(name),
-    `marked ${localTime(recorded)}`,
+function workPart({ id, name, recorded, clip, marked }, key, claim) {
+  const [image, title] = [element("img", { alt: "The picture on your record" }), nameLine(name ?? "")];
+  ask("record/thumbnail", { name: key, id }).then(
+    ({ thumbnail, label }) => ([image.src, title.textContent] = [thumbnail, name ?? label]),
+    () => image.remove(), // its entry was deleted since
   );
+  const words = box("", box("grow-quiet", `${claim} ${clip ? "clip" : "picture"}`), title, entered(marked, recorded));
   return box("grow-subject grow-work", box("grow-thumbnail", image), words);
 }
+
+export const entered = (marked, time) => `${marked ? "marked" : "not marked; added"} ${localTime(time)}`;
 
 /** With each match's region outlined. */
 export function thumbnail({ thumbnail: src, size: [width, height] }, matches = []) {

@@ -1,6 +1,6 @@
 // A question that stays open, with whatever was typed, until an answer works.
 
-import { actions, box, element } from "./panel.js";
+import { actions, box, element, whileBusy } from "./panel.js";
 
 export const STAY = Symbol("the dialog stays open");
 
@@ -17,19 +17,15 @@ export function dialog(title, content, choices) {
   const frame = element("dialog", { className: "grow-dialog grow-ui", ariaLabel: title }, form);
   let answer;
   frame.onkeydown = (event) => event.stopPropagation(); // or the host's shortcuts act behind it
-  form.onsubmit = async (event) => {
+  async function choose(choice) {
+    const outcome = await choices[choice]?.();
+    if (outcome === STAY) return;
+    answer = outcome;
+    frame.close();
+  }
+  form.onsubmit = (event) => {
     event.preventDefault();
-    for (const each of buttons) each.disabled = true;
-    try {
-      const outcome = await choices[event.submitter.value]?.();
-      if (outcome !== STAY) {
-        answer = outcome;
-        frame.close();
-      }
-    } catch (error) {
-      problem.textContent = error.message;
-    }
-    for (const each of buttons) each.disabled = false;
+    whileBusy(form, () => choose(event.submitter.value)).catch(({ message }) => (problem.textContent = message));
   };
   document.body.append(frame);
   frame.showModal();
@@ -44,3 +40,8 @@ export function dialog(title, content, choices) {
 export const paragraph = (...text) => element("p", {}, ...text);
 
 export const textBox = (ariaLabel, value = "") => element("input", { ariaLabel, value, spellcheck: false });
+
+/** A control under its `ariaLabel`, or beside it if it is a tick box. */
+export const labelled = (control) => element("label", { className: "grow-field" }, control.ariaLabel, control);
+
+export const valuesOf = (boxes) => Object.fromEntries(Object.entries(boxes).map(([name, { value }]) => [name, value]));

@@ -2,7 +2,6 @@
 
 import { api } from "../../scripts/api.js";
 import { app } from "../../scripts/app.js";
-import { applyTextReplacements } from "../../scripts/utils.js";
 import { settleBeforeMarking } from "./before_marking.js";
 import { addKeyPanel, addKeyState } from "./key_panel.js";
 import { refreshKeys } from "./keys.js";
@@ -15,12 +14,18 @@ import { addResults, followRuns, showResults } from "./results.js";
 import { addSidebar } from "./sidebar.js";
 import { connectVaes, followVaes, noteOldNodes, wantVae } from "./vae.js";
 
+/** The host may drop this module, which must cost no more than its patterns. */
+async function filledIn(text) {
+  const utils = await import("../../scripts/utils.js").catch(() => ({}));
+  return utils.applyTextReplacements?.(app, text) ?? text;
+}
+
 function furnish(node) {
   const type = node.comfyClass;
   foldExpertInputs(node);
   // The host fills in %date:…% and %Node.widget% for its own save nodes alone.
   const prefix = widgetNamed(node, "filename_prefix");
-  if (prefix) prefix.serializeValue = () => applyTextReplacements(app, prefix.value);
+  if (prefix) prefix.serializeValue = () => filledIn(prefix.value);
   const panel = addPanel(node);
   if (widgetNamed(node, "message")) {
     followMessage(node);

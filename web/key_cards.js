@@ -1,16 +1,26 @@
 // A key, and how safe it is, in plain words.
 
 import { statusLine } from "./cards.js";
-import { backUp } from "./keys.js";
+import { backUp, repairKey } from "./keys.js";
 import { actions, button, counted, strong } from "./panel.js";
 
-/** Whether losing this machine would lose marks or their text. */
-export const atRisk = (key) => !key.problem && (!key.saved || key.unsaved_messages > 0);
+/** What a backup would save besides the key itself, in words. */
+export function unsaved({ unsaved_messages: messages, unsaved_pictures: pictures, unsaved_credit: credit }) {
+  const parts = [messages && counted(messages, "long message"), pictures && counted(pictures, "recorded picture")];
+  return [...parts, credit && "your credit"].filter(Boolean).join(", ");
+}
+
+export const atRisk = (key) => !key.problem && (!key.saved || Boolean(unsaved(key)));
+
+export function damageWarning(key) {
+  const mend = actions(button("Repair", () => repairKey(key)));
+  return key.damage?.length > 0 && statusLine("error", key.damage.join(" "), mend);
+}
 
 export function backupWarning(key) {
   if (!atRisk(key)) return null;
   const loss = key.saved
-    ? `The text of ${counted(key.unsaved_messages, "long message")} of “${key.name}” is only on this machine.`
+    ? `Only this machine has these of “${key.name}”: ${unsaved(key)}.`
     : `If the key “${key.name}” is lost, nothing can read its marks.`;
   const line = statusLine("warning", strong("Not backed up. "), loss, actions(button("Back up", () => backUp(key))));
   line.classList.add("grow-backup");

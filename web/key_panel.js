@@ -3,7 +3,7 @@
 import { facts, statusLine } from "./cards.js";
 import { backupWarning, noKeyYet } from "./key_cards.js";
 import { importKeys, newKey, onKeys } from "./keys.js";
-import { acceptMessage, isForeign, messageWidget } from "./ownership.js";
+import { accept, clear, foreignTexts } from "./ownership.js";
 import {
   actions,
   allNodes,
@@ -12,6 +12,7 @@ import {
   element,
   follow,
   isLinked,
+  redraw,
   report,
   setWidget,
   strong,
@@ -38,8 +39,8 @@ export function addKeyState(node, onKey) {
   const parts = [box("grow-message-state"), box("grow-key-state")];
   const refreshMessage = watch(node, "message", parts[0], async (message) => {
     const { whole } = await ask("message/describe", { message });
-    const foreign = await isForeign(node);
-    return () => (foreign ? foreignMessage(node, refreshMessage) : messageState(message, whole));
+    const foreign = await foreignTexts(node);
+    return () => (foreign.length ? foreignMessage(foreign, refreshMessage) : messageState(message, whole));
   });
   const refreshKey = watch(node, "key_name", parts[1], async (name = "default") => {
     const key = await ask("key/describe", { name });
@@ -66,7 +67,7 @@ function watch(node, name, part, describe) {
     const draw = isLinked(node, name)
       ? () => [box("grow-quiet", `The ${name.replace("_", " ")} comes from another node.`)]
       : await (isLinked(node, "key") && !asked ? () => [] : describe(asked).catch(failed)); // GROW Key speaks for it
-    if (mine === timer) part.replaceChildren(...draw().filter(Boolean)); // or else a later answer is on its way
+    if (mine === timer) redraw(part, draw()); // or else a later answer is on its way
   }
   function discard(secret) {
     widget.value = ""; // or a saved workflow would hold it
@@ -89,10 +90,10 @@ function messageState(message, whole) {
   return [box("grow-quiet", text)];
 }
 
-function foreignMessage(node, refresh) {
+function foreignMessage(texts, refresh) {
   const choices = actions(
-    button("It is mine", () => (acceptMessage(node), refresh())),
-    button("Clear it", () => (setWidget(messageWidget(node), ""), refresh())),
+    button("It is mine", () => (accept(texts), refresh())),
+    button("Clear it", () => (clear(texts), refresh())),
   );
   const why = "It came with this workflow, and your key has never marked it.";
   return [statusLine("warning", strong("Is this message yours? "), why, choices)];

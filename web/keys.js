@@ -1,12 +1,14 @@
 // The server's keys, and all that the user can do with them. A secret goes to the server, and never comes back.
 
-import { STAY, dialog, paragraph, textBox } from "./dialog.js";
+import { STAY, dialog, labelled, paragraph, textBox, valuesOf } from "./dialog.js";
 import { allNodes, counted, element, setWidget, toast, widgetNamed } from "./panel.js";
 import { forgetResults } from "./results.js";
 import { ask, base64, chooseFiles, download, request } from "./server.js";
 
 const NAMING = "Use letters, digits, - or _. This labels the key: your own name goes in the message.";
 const PRIVATE = "Keep it private, on your own computer: whoever has it can mark pictures as you.";
+
+const ROUTINE = 100; // pictures, which the small backup is sure to hold
 
 const listeners = [];
 let latest;
@@ -29,8 +31,6 @@ async function changed(name) {
 /** A key file that this page made. It is held, through a reload too, until the user has saved it. */
 export const heldFile = ({ fingerprint }) => sessionStorage.getItem(`GROW key ${fingerprint}`);
 
-export const downloadKey = (key) => download(`grow-key-${key.name}.txt`, heldFile(key));
-
 export async function makeKey(typed) {
   const bytes = crypto.getRandomValues(new Uint8Array(32));
   const secret = Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join("");
@@ -38,25 +38,35 @@ export async function makeKey(typed) {
   const { name, fingerprint, check } = await ask("key/new", { name: typed, secret });
   const file = `grow-key 1\nsecret ${secret}\ncheck ${check}\nname ${name}\n`;
   sessionStorage.setItem(`GROW key ${fingerprint}`, file);
-  const key = await changed(name);
-  downloadKey(key);
-  return key;
+  return changed(name);
 }
 
 export async function newKey() {
   const name = textBox("Name", (await refreshKeys()).keys.some((key) => key.default) ? "" : "default");
   const choices = { "Make and download": () => makeKey(name.value), Cancel: null };
   const key = await dialog("New GROW key", [paragraph(NAMING), name], choices);
-  if (key) await confirmDownload(key);
+  if (key) await downloadBackup(key);
   return key;
 }
 
-/** A download can be blocked or cancelled, and the page is not told. */
-export function confirmDownload(key) {
-  const text = `Your browser is saving grow-key-${key.name}.txt. Nothing else can read this key's marks. ${PRIVATE}`;
-  return dialog("Keep your key file safe", [paragraph(text)], {
-    "I have saved it": () => noteSaved(key, "key"),
-    "Download again": () => (downloadKey(key), STAY),
+/**
+ * One file, which has the secret too while this page holds it. Unless it is `whole`, it has only the newest
+ * pictures. It counts once the user confirms it, since a page is not told of a download that was blocked.
+ */
+export async function downloadBackup(key, { whole = false } = {}) {
+  const secret = heldFile(key);
+  const history = await (await request("key/history", { name: key.name, routine: !whole })).blob();
+  const name = `grow-${secret ? "key" : whole ? "history" : "backup"}-${key.name}.txt`;
+  const save = () => (download(name, new Blob([secret ?? "", history])), STAY);
+  save();
+  const content = [
+    `Your browser is saving ${name}.`,
+    secret ? `Nothing else can read this key's marks. ${PRIVATE}` : "It has no secret: keep it with your key file.",
+    !whole && key.pictures > 0 && "It has your messages and newest pictures. “Full history” has every picture.",
+  ];
+  return dialog("Keep this file safe", [paragraph(content.filter(Boolean).join(" "))], {
+    "I have saved it": () => noteSaved(key, secret ? "both" : "history"),
+    "Download again": save,
     Later: null,
   });
 }
@@ -67,17 +77,10 @@ async function noteSaved(key, part) {
   await refreshKeys();
 }
 
-export async function downloadHistory(key) {
-  const file = await (await request("key/history", { name: key.name })).blob();
-  download(`grow-history-${key.name}.txt`, file);
-  await noteSaved(key, "history");
-}
-
-export function backUp(key) {
-  if (key.saved) return downloadHistory(key);
-  if (!heldFile(key)) return showFolder(key);
-  downloadKey(key);
-  return confirmDownload(key);
+/** The small backup, unless more pictures are unsaved than it would hold. */
+export async function backUp(key) {
+  if (!key.saved && !heldFile(key)) return showFolder(key);
+  return downloadBackup(key, { whole: key.unsaved_pictures > ROUTINE });
 }
 
 export function showFolder(key) {
@@ -103,8 +106,8 @@ export async function importKeys(files) {
     throw new Error(`These files are too large: the limit is ${limit} MB. Import fewer at a time.`);
   }
   const sent = await Promise.all(files.map(async (file) => ({ name: file.name, data: await base64(file) })));
-  const { keys, problems } = await ask("key/import", { files: sent });
-  toast(problems.length ? "warning" : "ok", [...keys.map(importNews), ...problems].join(" "));
+  const { keys, problems, notes } = await ask("key/import", { files: sent });
+  toast(problems.length ? "warning" : "ok", [...keys.map(importNews), ...problems, ...notes].join(" "));
   return changed(keys[0].name);
 }
 
@@ -128,6 +131,25 @@ export async function renameKey(key) {
     if (key.name !== "default" && widget.value.trim().toLowerCase() === key.name) setWidget(widget, renamed.name);
   }
   await changed();
+}
+
+export async function repairKey(key) {
+  const { notes } = await ask("key/repair", { name: key.name });
+  await changed();
+  await dialog(`Repaired “${key.name}”`, notes.map((note) => paragraph(note)), { Close: null });
+}
+
+export async function editCredit({ name, credit }) {
+  const boxes = {
+    creator: textBox("Creator", credit.creator),
+    copyright: textBox("Copyright line", credit.copyright),
+    link: textBox("Contact or licence link", credit.link),
+  };
+  const label = element("input", { type: "checkbox", ariaLabel: "Label as made with AI", checked: credit.ai_label });
+  const text = "Every picture that GROW saves with this key carries these, where anyone can read them.";
+  const content = [paragraph(text), ...[...Object.values(boxes), label].map(labelled)];
+  const save = () => ask("key/credit", { name, ...valuesOf(boxes), ai_label: label.checked });
+  if (await dialog(`Credit for “${name}”`, content, { Save: save, Cancel: null })) await refreshKeys();
 }
 
 export async function makeDefault(key) {

@@ -1,8 +1,8 @@
 // What a node shows of its last result.
 
 import { api } from "../../scripts/api.js";
-import { nameLine, readingCard, statusLine, thumbnail } from "./cards.js";
-import { saveEvidence } from "./check.js";
+import { nameLine, readingCard, statusLine, summaryOf, thumbnail } from "./cards.js";
+import { saveEvidence } from "./evidence.js";
 import { box } from "./panel.js";
 
 const FOLDER = / \[(input|output|temp)\]$/; // how a loader names a file outside `input`
@@ -21,15 +21,15 @@ export function statusCards(result) {
 
 export function readingCards(result) {
   if (!result) return [box("grow-waiting", "Run to see the verdict")];
+  if (!result.output.grow_readings) return statusCards(result); // it was refused
   const { grow_readings: readings, grow_pictures: pictures = [] } = result.output;
   const [name, several] = [nameOf(result.files), readings.length > 1];
-  const evidence = result.isFile && !several && (async () => saveEvidence(await fetchFile(result.files[0])));
+  const evidence = result.isFile && !several && (async (reading) => saveEvidence(await fetchFile(result.files[0]), reading));
   const cards = readings.map((reading, index) => {
     const picture = pictures[index] && JSON.parse(pictures[index]);
     return readingCard(reading, several ? `${index + 1}: ${name}` : name, picture, evidence);
   });
-  const found = readings.filter((reading) => reading.found).length;
-  return several ? [box("grow-quiet", `Mark found in ${found} of ${readings.length} pictures`), ...cards] : cards;
+  return several ? [box("grow-quiet", summaryOf(readings, "picture")), ...cards] : cards;
 }
 
 const nameOf = (files) => files.map((file) => file.replace(FOLDER, "")).join(", ") || "From this run";

@@ -2,7 +2,8 @@
 
 import { api } from "../../scripts/api.js";
 import { toast } from "./panel.js";
-import { receive } from "./results.js";
+import { receive, runOf } from "./results.js";
+import { marksAreOff, unmarkedSavers } from "./subject.js";
 
 const GATHER = 500; // milliseconds, in which a batch says all that it has to
 
@@ -21,6 +22,23 @@ export function showNotices() {
     if (!output?.grow_status && !output?.grow_readings) return;
     const fleeting = queued > 1; // the next run takes the card away
     if (!(await receive(prompt_id, node, output)) || fleeting) output.grow_status?.forEach(warn);
+  });
+
+  // The host keeps an error's text in its log, and blanks out the paths there.
+  on("execution_error", async ({ prompt_id, node_id, exception_type, exception_message }) => {
+    if (!exception_type?.includes("grow_core.")) return;
+    const { folders = {} } = (await runOf(prompt_id)) ?? {};
+    const shorten = (text, [name, path]) => text.replaceAll(path, name);
+    const text = Object.entries(folders).reduce(shorten, exception_message.trim());
+    toast("error", text);
+    receive(prompt_id, `${node_id}`, { grow_status: [{ level: "error", text }] });
+  });
+
+  on("execution_start", async ({ prompt_id }) => {
+    const run = await runOf(prompt_id);
+    if (!run || !marksAreOff(run)) return;
+    const text = (saver) => `${saver} saves without a mark, since a GROW node is bypassed.`;
+    for (const saver of unmarkedSavers(run)) warn({ level: "warning", text: text(saver) });
   });
 
   let said = []; // in this run, by a patch, which has no output of its own

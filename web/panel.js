@@ -20,19 +20,30 @@ export const actions = (...children) => box("grow-actions", ...children);
 
 export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 
-/** Off while `act` is under way. What that throws becomes a toast. */
+/** Ignores presses while `act` is under way, and is not disabled, which would lose the focus. */
+export async function whileBusy(control, act) {
+  if (control.ariaDisabled) return;
+  control.ariaDisabled = true;
+  try {
+    await act();
+  } finally {
+    control.ariaDisabled = null;
+  }
+}
+
+/** What `act` throws becomes a toast. */
 export function button(text, act, className = "") {
   const made = element("button", { type: "button", className }, text);
-  made.onclick = async () => {
-    made.disabled = true;
-    try {
-      await act();
-    } catch (error) {
-      report(error);
-    }
-    made.disabled = false;
-  };
+  made.onclick = () => whileBusy(made, act).catch(report);
   return made;
+}
+
+/** Replace the children. If a button among them has the focus, the one in its place gets it. */
+export function redraw(parent, children) {
+  const buttons = () => [...parent.querySelectorAll("button")];
+  const focused = buttons().indexOf(document.activeElement);
+  parent.replaceChildren(...children.filter(Boolean));
+  buttons()[focused]?.focus({ preventScroll: true });
 }
 
 /** Add a last widget that is as tall as its content, and is saved nowhere. */
@@ -109,6 +120,12 @@ export function allNodes() {
 export function toast(level, detail) {
   const life = 4000 + 40 * detail.length;
   app.extensionManager.toast.add({ severity: SEVERITIES[level], summary: "GROW", detail, life });
+}
+
+/** Front end 1.32.9 calls it `removeAll`. */
+export function dismissToasts() {
+  const { dismissAll, removeAll } = app.extensionManager.toast;
+  (dismissAll ?? removeAll)();
 }
 
 export const report = (error) => toast("error", error.message);

@@ -11,7 +11,7 @@ const ALIASES = {
 const MARKING = ["sign", "protect", "copyright", "invisible mark"];
 const EXPERT = ["key_name", "start_percent", "end_percent", "hold", "blind"];
 
-/** Here, since the oldest host has no aliases. The oldest search has none either, and looks at names alone. */
+/** Here, since ComfyUI 0.3.76 has no aliases. Its front end, 1.32.9, searches names alone. */
 export function makeFindable(definitions) {
   for (const definition of definitions.filter(({ name }) => name.startsWith("GROW"))) {
     definition.search_aliases = ["watermark", ...(ALIASES[definition.name] ?? MARKING)];
@@ -25,12 +25,12 @@ export function foldExpertInputs(node) {
   const defaults = widgets.map(({ value }) => value);
   for (const widget of widgets) {
     widget.advanced = widget.options.advanced = true;
-    // The oldest canvas would leave a gap in its place.
+    // The canvas of front end 1.32.9 would leave a gap in its place.
     const get = () => (node.showAdvanced ? undefined : () => [0, -4]);
     if (!node.getLayoutWidgets) Object.defineProperty(widget, "computeSize", { get, configurable: true });
   }
   const recipients = widgetNamed(node, "recipients"); // or it fills the node, and passes for the message's box
-  if (recipients) recipients.options.getMaxHeight = () => 70;
+  if (recipients) recipients.options.getMaxHeight = () => 110;
   follow(node, "onConfigure", () => {
     const changed = ({ name, value }, index) => value !== defaults[index] || isLinked(node, name);
     if (widgets.some(changed)) node.showAdvanced = true;

@@ -11,6 +11,7 @@ const KEPT = 200; // results, for other tabs and for undo
 
 const views = new WeakMap(); // by node
 const watched = new WeakSet();
+const listeners = [];
 let results = []; // newest first
 let latestRun;
 
@@ -23,6 +24,7 @@ export function addResults(node, part, render) {
 export function followRuns() {
   const on = (event, act) => api.addEventListener(event, ({ detail }) => act(detail));
   on("execution_cached", ({ prompt_id, nodes }) => results.length && takeBack(prompt_id, nodes));
+  for (const end of ["interrupted", "error"]) on(`execution_${end}`, ({ node_id }) => clearSheet(`${node_id}`));
   on("graphChanged", showResults);
   // These change what a node holds, and the host may not call that a change of the graph.
   for (const event of ["pointerup", "keyup"]) {
@@ -54,14 +56,29 @@ async function takeBack(promptId, cached) {
   showResults();
 }
 
+/** The host's preview would go on showing the last picture's sheet, as if it were of the one that was stopped. */
+function clearSheet(id) {
+  const test = app.rootGraph.getNodeById(id);
+  if (test?.type !== "GROWStressTest") return;
+  for (const preview of test.getOutputNodes(0) ?? []) {
+    const { [preview.id]: _, ...others } = app.nodeOutputs;
+    app.nodeOutputs = others;
+    preview.images = preview.imgs = undefined;
+    preview.setDirtyCanvas(true);
+  }
+}
+
 /** For when a name may stand for another key, or a key for other pictures. */
 export function forgetResults() {
   results = [];
   showResults();
+  for (const listener of listeners) listener();
 }
 
+export const onForgetting = (listener) => listeners.push(listener);
+
 /** Nothing for a run that no editor queued. */
-function runOf(id) {
+export function runOf(id) {
   if (latestRun?.id !== id) latestRun = { id, asked: ask("run/describe", { id }).catch(() => null) };
   return latestRun.asked.then((run) => (run?.workflow?.nodes ? run : null));
 }

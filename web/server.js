@@ -5,7 +5,10 @@ import { element } from "./panel.js";
 
 async function post(route, type, body, signal) {
   const headers = { "Content-Type": type, "Grow-Editor": "1" };
-  const reply = await api.fetchApi(`/grow/${route}`, { method: "POST", headers, body, signal, timeoutMs: null });
+  const asked = api.fetchApi(`/grow/${route}`, { method: "POST", headers, body, signal, timeoutMs: null });
+  const reply = await asked.catch(() => {
+    throw new Error("ComfyUI has stopped, or cannot be reached. Start it, and try again.");
+  });
   if (reply.ok) return reply;
   const { error, secret } = await reply.json().catch(() => ({}));
   throw Object.assign(new Error(error ?? `ComfyUI answered with status ${reply.status}.`), { secret });
@@ -15,8 +18,14 @@ export const request = (route, fields = {}) => post(route, "application/json", J
 
 export const ask = async (route, fields) => (await request(route, fields)).json();
 
-export const send = (route, file, signal) =>
-  post(`${route}?${new URLSearchParams({ name: file.name })}`, "application/octet-stream", file, signal);
+const unreadable = ({ name }) => new Error(`Cannot read ${name}. If it was moved or changed, drop it again.`);
+
+/** The file is read first, since a request fails alike for a file that has gone and a server that has. */
+export async function send(route, file, fields, signal) {
+  const data = await file.arrayBuffer().catch(() => Promise.reject(unreadable(file)));
+  const query = new URLSearchParams({ name: file.name, ...fields });
+  return post(`${route}?${query}`, "application/octet-stream", new Blob([data]), signal);
+}
 
 export function download(name, data) {
   const href = URL.createObjectURL(new Blob([data], { type: "application/octet-stream" }));
@@ -37,7 +46,7 @@ export function base64(file) {
   const reader = new FileReader();
   return new Promise((resolve, reject) => {
     reader.onload = () => resolve(reader.result.split(",")[1] ?? "");
-    reader.onerror = () => reject(new Error(`Cannot read ${file.name}. If it is a folder, zip it first.`));
+    reader.onerror = () => reject(unreadable(file));
     reader.readAsDataURL(file);
   });
 }

@@ -2,33 +2,33 @@
 
 import { app } from "../../scripts/app.js";
 import { check, checkPage } from "./check.js";
-import { atRisk, backupWarning } from "./key_cards.js";
+import { droppedFiles, picturesAmong } from "./drops.js";
+import { atRisk, backupWarning, damageWarning } from "./key_cards.js";
 import { importKeys, onKeys, refreshKeys } from "./keys.js";
 import { keysPage } from "./keys_page.js";
-import { allNodes, box, element, report } from "./panel.js";
-import { recordsPage } from "./records_page.js";
+import { allNodes, box, element, redraw, report } from "./panel.js";
+import { addToRecord, recordsPage } from "./records_page.js";
 import { marks } from "./subject.js";
 
 const ID = "grow";
 const PAGES = { Check: checkPage, Keys: keysPage, Pictures: recordsPage };
-const BACKUP = /\.(txt|zip|sqlite)$/i;
 
 const tabs = Object.keys(PAGES).map((name) => element("button", { role: "tab", onclick: () => open(name) }, name));
-const [warnings, body] = [box("grow-list"), box("", checkPage)];
+const [warnings, body] = [box("grow-list"), box("")];
 const sidebar = box(
   "grow-sidebar grow-ui",
-  element("div", { className: "grow-tabs", role: "tablist" }, ...tabs),
+  element("div", { className: "grow-tabs", role: "tablist", onkeydown: moveTab }, ...tabs),
   warnings,
   body,
 );
 
 onKeys(({ keys }) => {
-  warnings.replaceChildren(...keys.map(backupWarning).filter(Boolean));
+  redraw(warnings, [...keys.map(damageWarning), ...keys.map(backupWarning)]);
   document.body.classList.toggle("grow-at-risk", keys.some(atRisk)); // a dot on the sidebar's icon
 });
 
 export function addSidebar() {
-  tabs[0].ariaSelected = true;
+  select("Check");
   app.extensionManager.registerSidebarTab({
     id: ID,
     type: "custom",
@@ -49,26 +49,47 @@ export function addSidebar() {
   window.addEventListener("paste", onPaste, { capture: true });
 }
 
-function open(name) {
-  for (const tab of tabs) tab.ariaSelected = tab.textContent === name;
+function select(name) {
+  for (const tab of tabs) {
+    tab.ariaSelected = tab.textContent === name;
+    tab.tabIndex = tab.textContent === name ? 0 : -1;
+  }
   body.replaceChildren(PAGES[name]);
+}
+
+function moveTab(event) {
+  const now = tabs.indexOf(event.target);
+  const next = { ArrowLeft: now - 1, ArrowRight: (now + 1) % tabs.length, Home: 0, End: -1 }[event.key];
+  if (next === undefined) return;
+  event.preventDefault();
+  event.stopPropagation(); // or the host moves the selected nodes
+  tabs.at(next).focus();
+  tabs.at(next).click();
+}
+
+function open(name) {
+  select(name);
   app.extensionManager.sidebarTab.activeSidebarTabId = ID;
   refreshKeys().catch(report);
 }
 
 const inSidebar = ({ target }) => target instanceof Node && sidebar.contains(target);
 
-function take(event, files) {
+function take(event, transfer) {
   event.preventDefault();
   event.stopPropagation();
-  const backups = files.filter(({ name }) => BACKUP.test(name));
-  if (backups.length === files.length) {
-    open("Keys");
-    importKeys(backups).catch(report);
-  } else {
-    open("Check");
-    check(files);
-  }
+  const toRecord = recordsPage.isConnected && inSidebar(event);
+  droppedFiles(transfer)
+    .then((files) => sortOut(files, toRecord))
+    .catch(report);
+}
+
+async function sortOut(files, toRecord) {
+  if (!files.length) throw new Error("That folder is empty.");
+  const pictures = await picturesAmong(files);
+  if (toRecord && pictures.length) return addToRecord(pictures);
+  open(pictures.length ? "Check" : "Keys");
+  return pictures.length ? check(pictures) : importKeys(files);
 }
 
 function onDrop(event) {
@@ -78,7 +99,7 @@ function onDrop(event) {
     event.stopPropagation();
     report(new Error("That is a link, not a file. Copy the picture and paste it here, or save it first."));
   } else if (inSidebar(event) || isForChecking(event, files)) {
-    take(event, files);
+    take(event, event.dataTransfer);
   }
 }
 
@@ -102,5 +123,5 @@ function nodeUnder({ target, clientX, clientY }) {
 function onPaste(event) {
   const files = [...event.clipboardData.files];
   const forLoader = [...app.canvas.selectedItems].some((item) => item.pasteFiles) && !sidebar.matches(":hover");
-  if (files.length && checkPage.isConnected && !forLoader) take(event, files);
+  if (files.length && checkPage.isConnected && !forLoader) take(event, event.clipboardData);
 }

@@ -49,6 +49,12 @@ export function takesFile({ prompt }, id) {
 
 export const marks = (type) => type.startsWith("GROW") && !READERS.includes(type);
 
+export function marksAreOff({ workflow }) {
+  const nodes = [workflow, ...(workflow.definitions?.subgraphs ?? [])].flatMap((graph) => graph.nodes);
+  const holdsMarks = (node) => marks(node.type) || subgraphOf(node, workflow)?.nodes.some(holdsMarks);
+  return nodes.some((node) => node.mode && holdsMarks(node));
+}
+
 /** The titles of the nodes that save pictures which passed through no node that marks. */
 export function unmarkedSavers({ prompt }) {
   const isMarked = (id) =>

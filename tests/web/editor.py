@@ -129,6 +129,8 @@ class Editor:
             for (const store of [localStorage, sessionStorage]) {
                 for (const name of Object.keys(store)) if (name.startsWith("GROW")) store.removeItem(name);
             }
+            const { checkPage } = await import(`/extensions/${pack}/check.js`);
+            for (const each of checkPage.querySelectorAll(".grow-progress button")) each.click();
             (await import(`/extensions/${pack}/results.js`)).forgetResults();
             app.extensionManager.sidebarTab.activeSidebarTabId = null;
         }"""
@@ -139,6 +141,16 @@ class Editor:
 
     def open_template(self, name, tab=None):
         self.load(self.template(name), tab or name)
+
+    def open_with_stock_saver(self):
+        """The template that marks a picture, ending in the host's Save Image."""
+        self.open_template(MARK)
+        script = """const saver = LiteGraph.createNode("SaveImage");
+            saver.pos = [...node.pos];
+            app.rootGraph.add(saver);
+            node.getInputNode(0).connect(node.getInputLink(0).origin_slot, saver, 0);
+            app.rootGraph.remove(node);"""
+        self.on_node("GROWSaveImage", script)
 
     def load(self, workflow, name):
         """Open a workflow in a tab of its own."""
@@ -218,8 +230,11 @@ class Editor:
         """Returns how the server says it ended."""
         return self.server.wait(self.queue(*answers))
 
+    def choice(self, text):
+        return self.page.locator(".grow-dialog").get_by_role("button", name=text)
+
     def answer(self, text):
-        self.page.locator(".grow-dialog").get_by_role("button", name=text).click()
+        self.choice(text).click()
 
     def sidebar(self, tab):
         if not self.shown(".grow-sidebar").count():
@@ -233,6 +248,13 @@ class Editor:
             button.click()
         return download.value.suggested_filename, download.value.path().read_bytes()
 
+    def evidence(self, card, **fields):
+        """The name and bytes of this card's page, with these boxes filled in."""
+        card.get_by_role("button", name="Save evidence").click()
+        for label, text in fields.items():
+            self.page.locator(".grow-dialog").get_by_label(label).fill(text)
+        return self.download(self.choice("Save page"))
+
     def type_message(self, text):
         """Into GROW Key's box, which each renderer labels in its own way."""
         box = "textarea[placeholder^='Your name'], .lg-node:has(select[aria-label='Pick a key']) textarea"
@@ -245,8 +267,7 @@ class Editor:
     def dismiss(self):
         """Close any dialog and toast."""
         self.page.keyboard.press("Escape")
-        script = "const { removeAll, dismissAll } = app.extensionManager.toast; (removeAll ?? dismissAll)()"
-        self.page.evaluate(f"() => {{ {script} }}")
+        self.page.evaluate(f"import('/extensions/{PACK_NAME}/panel.js').then((ours) => ours.dismissToasts())")
 
     def spill(self, node):
         """How far a node's panel reaches below the node, in pixels."""

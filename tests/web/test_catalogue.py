@@ -73,6 +73,4 @@ def test_a_template_is_offered_complete_and_saves_only_what_is_marked(server, pa
             (model,) = node["properties"]["models"]
             assert node["widgets_values"] == [model["name"]]
             assert model["url"] in note["widgets_values"][0]
-    for _, source, _, target, *_ in workflow["links"]:
-        if nodes[target]["type"] == "SaveImage":
-            assert (nodes[source]["type"], nodes[source]["widgets_values"]) == ("GROWExtract", [True])
+    assert "SaveImage" not in {node["type"] for node in nodes.values()}  # it would leave an entry unnamed

@@ -22,15 +22,14 @@ def test_a_clip_is_marked_listed_and_found_in_an_edit(editor, tmp_path):
     editor.open_template("Check a video for your watermark")
     editor.set("LoadVideo", file=editor.server.upload(edit, "edit.mp4"))
     editor.run()
-    card = editor.shown(".grow-reading")
-    for words in ("Mark found", "edit.mp4", "@ada", "0:02.0 to 0:04.0", "It shows your clip"):
+    card = editor.shown(".grow-panel .grow-reading")
+    for words in ("Mark found", "edit.mp4", "@ada", "Only during0:02.0 to 0:04.0", "It shows your clip"):
         expect(card).to_contain_text(words)
-    _, page = editor.download(card.get_by_role("button", name="Save evidence"))
+    _, page = editor.evidence(card)
     for words in (b"shows a clip that they recorded", b"0:02.0 to 0:04.0", b"The recorded clip at 0:00.0"):
         assert words in page
 
     sidebar = editor.sidebar("Check")
     editor.drop_on_sidebar({"edit.mp4": edit, "cut.mp4": edit[:9000]})
     expect(sidebar.locator(".grow-reading")).to_contain_text(["0:02.0 to 0:04.0", "cut short or damaged"])
-    sidebar.get_by_role("button", name="Clear").click()
     expect(editor.sidebar("Pictures").locator(".grow-record")).to_contain_text(["a clip of 0:02.0"])

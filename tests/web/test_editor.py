@@ -20,8 +20,8 @@ VALUES = {
     CHECK: {"GROWExtract": {"require": False}, **KEY},
     FLUX: {"GROWModelPatch": GUIDANCE, "KSampler": {"steps": 4, "cfg": 1}, **KEY, **SAVED},
     HIRES: {"GROWGuidedKSampler": {"steps": 14, "denoise": 0.55, **GUIDANCE}, **KEY, **SAVED},
-    MARK: {"GROWMarkImage": {"strength": 1}, "GROWExtract": {"require": True}, **KEY},
-    STRESS: {"GROWStressTest": {"suite": "posting", "blind": False}, **KEY},
+    MARK: {"GROWMarkImage": {"strength": 1}, "GROWExtract": {"require": True}, **KEY, **SAVED},
+    STRESS: {"GROWStressTest": {"suite": "posting", "blind": False, "mark_strength": 1}, **KEY},
     GENERATE: {"GROWGuidedKSampler": {"steps": 20, "cfg": 8, "denoise": 1, **GUIDANCE}, **KEY, **SAVED},
     SAVE: {"KSampler": {"steps": 20, "cfg": 8, "denoise": 1}, **SAVED},
     "Watermark a folder of files": {"GROWMarkFiles": {"source": "portfolio", "recipients": ""}},
@@ -60,11 +60,20 @@ def test_the_stress_template_runs_to_a_sheet(editor):
     expect(editor.shown(".grow-status").filter(has_text="survived")).to_contain_text("of 8 edits")
     (sheet,) = editor.server.pictures(result, str(editor.on_node("PreviewImage", "return node.id")))
     assert min(sheet.size) > 1000
+    assert editor.keys.load("default").record.count() == 0
 
     editor.drop("LoadImage", "smaller.jpg", encoded(COFFEE.resize((510, 340))))
     with busy(editor.server):
         editor.server.post("/queue", json={"delete": [editor.queue()]})
     expect(editor.shown(".grow-status").filter(has_text="survived")).to_have_count(0)
+
+    showing = "() => app.rootGraph.findNodesByType('PreviewImage')[0].imgs?.length"
+    editor.page.wait_for_function(showing)
+    editor.set("GROWStressTest", suite="all")
+    script = "() => app.api.addEventListener('progress', () => app.api.interrupt(null), { once: true })"
+    editor.page.evaluate(script)
+    assert editor.run().interrupted
+    editor.page.wait_for_function(f"() => !({showing})()")
 
 
 def test_a_files_name_takes_the_hosts_patterns(editor):
@@ -162,7 +171,8 @@ def test_grow_save_image_is_a_whole_set_up_whose_card_outlasts_a_new_seed(editor
     editor.set("KSampler", steps=2)
     editor.set("GROWSaveImage", message="@ada")
     seed = editor.inputs("KSampler")["seed"]
-    editor.run("Make and download", "Later")
+    editor.run("Make my key")
+    editor.answer("Later")
     expect(editor.shown(".grow-status.grow-ok")).to_contain_text("Saved GROW_")
     expect(editor.shown(".grow-backup")).to_be_visible()
     assert editor.inputs("KSampler")["seed"] != seed
@@ -170,7 +180,7 @@ def test_grow_save_image_is_a_whole_set_up_whose_card_outlasts_a_new_seed(editor
 
 def test_the_blueprint_marks_and_asks_about_a_friends_message(editor):
     key = editor.own_key()
-    editor.open_template(MARK)
+    editor.open_with_stock_saver()
     editor.drop("LoadImage", "coffee.jpg", encoded(COFFEE))
     ((id, listed),) = [
         each for each in editor.server.get("/global_subgraphs").json().items() if "GROW" in each[1]["name"]

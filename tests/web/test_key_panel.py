@@ -5,50 +5,123 @@ import re
 import shutil
 from zipfile import ZipFile
 
+import pytest
 from playwright.sync_api import expect
 
 from grow_core import KeyStore
 from grow_core.keys.backup import export_history
+from grow_core.keys.credit import Credit
 from grow_core.stress.edits import resize
-from tests.web.editor import CHECK, COFFEE, MARK, encoded, one_renderer
+from tests.core.keys.entries import entry
+from tests.web.editor import CHECK, COFFEE, MARK, encoded, marked, one_renderer
 
 LONG = "Painted by Zoë, for the spring show"
 
 
-def dialog_button(editor, name):
-    return editor.page.locator(".grow-dialog").get_by_role("button", name=name)
-
-
 def test_a_new_user_marks_backs_up_loses_the_machine_and_restores(editor):
     editor.open_template(MARK)
-    expect(editor.shown(".grow-key-state")).to_contain_text("No key yet")
+    expect(editor.shown(".grow-key-state").first).to_contain_text("No key yet")
     editor.drop("LoadImage", "coffee.jpg", encoded(COFFEE))
     editor.type_message(LONG)
-    with editor.page.expect_download():
-        result = editor.run("Make and download", "Later")
+    with editor.page.expect_download() as download:
+        result = editor.run("Make my key")
     expect(editor.shown(".grow-reading.grow-ok")).to_contain_text(LONG)
-    (saved,) = editor.server.pictures(result, str(editor.on_node("SaveImage", "return node.id")))
-
-    warning = editor.shown(".grow-panel .grow-backup")
+    (saved,) = editor.server.pictures(result, str(editor.on_node("GROWSaveImage", "return node.id")))
+    (entry,) = editor.keys.load("default").record.entries()
+    assert entry.name.startswith("GROW_") and entry.sha256
+    file, warning = download.value.path().read_bytes(), editor.shown(".grow-panel .grow-backup")
     expect(warning).to_contain_text("Not backed up. If the key")
-    files = [editor.download(warning.get_by_role("button"))]
     editor.answer("I have saved it")
-    expect(warning).to_contain_text("1 long message")
-    files.append(editor.download(warning.get_by_role("button")))
     expect(warning).to_have_count(0)
     secret = editor.keys.key_file("default").split()[3]
-    assert [secret in data for _, data in files] == [True, False]
     assert secret.decode() not in editor.page.evaluate("JSON.stringify([localStorage, sessionStorage])")
 
     shutil.rmtree(editor.keys.root)
     sidebar = editor.sidebar("Keys")
     expect(sidebar).to_contain_text("Everyone on a shared server shares its keys")
-    editor.drop_on_sidebar(dict(files))
+    editor.drop_on_sidebar({"grow-key-default.txt": file})
     expect(sidebar.locator(".grow-key.grow-ok")).to_contain_text("default")
     editor.drop_on_sidebar({"posted.jpg": encoded(resize(saved, 0.8))})
     expect(sidebar.locator(".grow-message")).to_have_text(LONG)
     expect(sidebar.locator(".grow-work")).to_be_visible()
-    sidebar.get_by_role("button", name="Clear").click()
+
+
+@one_renderer
+def test_a_recorded_picture_is_at_risk_until_its_download_is_confirmed(editor):
+    key = editor.own_key()
+    editor.server.post("/grow/key/saved", json={"name": "default", "part": "all"}).raise_for_status()
+    marked(key, "@ada")
+    sidebar = editor.sidebar("Keys")
+    warning = sidebar.locator(".grow-backup")
+    expect(warning).to_contain_text("1 recorded picture")
+    name, file = editor.download(warning.get_by_role("button"))
+    assert name == "grow-backup-default.txt" and editor.keys.key_file("default").split()[3] not in file
+    editor.answer("Later")
+    editor.sidebar("Keys")
+    expect(warning).to_be_visible()
+    key.record.merge(entry(n, thumbnail=bytes(3000)) for n in range(400))
+    assert editor.download(sidebar.get_by_text("Full history"))[1].count(b"\npicture ") == 401
+    editor.answer("I have saved it")
+    expect(warning).to_have_count(0)
+
+
+@one_renderer
+def test_credit_is_set_once_and_the_button_keeps_the_focus(editor):
+    key = editor.own_key()
+    sidebar, form = editor.sidebar("Keys"), editor.page.locator(".grow-dialog")
+    sidebar.get_by_role("button", name="Credit").click()
+    form.get_by_label("Creator").fill("Zoë <b>")
+    form.get_by_label("Copyright").fill("x" * 300)
+    editor.answer("Save")
+    expect(form).to_contain_text("Shorten it")
+    form.get_by_label("Copyright").fill("© 2027")
+    form.get_by_label("made with AI").check()
+    editor.answer("Save")
+    expect(sidebar.locator(".grow-key")).to_contain_text("Zoë <b>, © 2027, labelled as AI")
+    assert key.credit == Credit("Zoë <b>", "© 2027", "", True)
+    expect(sidebar.get_by_role("button", name="Credit")).to_be_focused()
+    sidebar.get_by_role("tab", name="Keys").press("ArrowRight")
+    expect(sidebar.get_by_role("tab", name="Pictures", selected=True)).to_be_focused()
+
+
+@one_renderer
+def test_a_refusal_to_run_goes_with_the_next_run(editor):
+    editor.open_template(MARK)
+    editor.drop("LoadImage", "coffee.jpg", encoded(COFFEE))
+    editor.press_run()
+    editor.answer("Cancel")
+    refusal = editor.page.get_by_text("GROW ran nothing").locator("visible=true")
+    expect(refusal.first).to_be_visible()
+    editor.own_key()
+    editor.page.evaluate("app.queuePrompt(0)")  # the toast covers Run
+    expect(refusal).to_have_count(0)
+
+
+@pytest.mark.parametrize(
+    "wiring", [["Reroute"], ["StringConcatenate"], ["StringConcatenate", "Reroute", "subgraph"]]
+)
+@one_renderer
+def test_a_friends_name_is_asked_about_whatever_its_wiring(editor, wiring):
+    key = editor.own_key()
+    editor.open_template(MARK)
+    editor.drop("LoadImage", "coffee.jpg", encoded(COFFEE))
+    script = """const types = ["PrimitiveString", ...value.filter((type) => type !== "subgraph")];
+        const made = types.map((type) => {
+            const each = LiteGraph.createNode(type);
+            app.rootGraph.add(each);
+            return each;
+        });
+        made[0].title = "Signature";
+        made[0].widgets[0].value = "@friend";
+        made.forEach((each, n) => each.connect(0, made[n + 1] ?? node, made[n + 1] ? 0 : "message"));
+        if (value.includes("subgraph")) app.rootGraph.convertToSubgraph(new Set(made.slice(1)));"""
+    editor.on_node("GROWKey", script, wiring)
+    editor.load(editor.saved(), "a friend's")
+    editor.press_run()
+    expect(editor.page.locator(".grow-dialog")).to_contain_text("@friendin Signature (#")
+    editor.answer("No, clear it")
+    expect(editor.page.get_by_text("Type your own name into Signature").first).to_be_visible()
+    assert "@friend" not in str(editor.prompt()) and len(key.ledger.words()) == 0
 
 
 @one_renderer
@@ -148,7 +221,7 @@ def test_keys_are_made_imported_renamed_and_made_the_default(editor, tmp_path):
     expect(editor.page.locator(".grow-problem")).to_contain_text("A key name has")
     expect(name).to_have_value("My Studio")
     name.fill("Studio")
-    _, file = editor.download(dialog_button(editor, "Make and download"))
+    _, file = editor.download(editor.choice("Make and download"))
     editor.answer("I have saved it")
     assert file.startswith(editor.keys.key_file("studio"))
     expect(editor.shown(".grow-key-state")).to_contain_text(editor.keys.load("studio").fingerprint)

@@ -20,7 +20,8 @@ ROUTES = [
         f"key/{verb}"
         for verb in ("list", "describe", "new", "import", "history", "saved", "rename", "default")
     ),
-    *(f"record/{verb}" for verb in ("list", "thumbnail", "delete")),
+    *(f"key/{verb}" for verb in ("credit", "repair", "forget")),
+    *(f"record/{verb}" for verb in ("list", "thumbnail", "delete", "stamp")),
     *("message/describe", "run/describe"),
 ]
 
@@ -227,7 +228,7 @@ def test_only_json_is_taken(server, store):
     ],
 )
 def test_only_the_editor_and_programs_are_answered(server, headers, status):
-    for route in [*ROUTES, "check", "evidence"] if status == 403 else ["key/list"]:
+    for route in [*ROUTES, "check", "evidence", "unzip", "record/add"] if status == 403 else ["key/list"]:
         assert server.post(f"/grow/{route}", json={"name": "planted"}, headers=headers).status_code == status
 
 

@@ -2,23 +2,16 @@
 
 import json
 import re
-from dataclasses import replace
+import shutil
+from pathlib import Path
 
-import pytest
+from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 from playwright.sync_api import expect
 
-from tests.core.keys.entries import entry
-from tests.web.editor import CHECK, COFFEE, MARK, encoded, marked, one_renderer
+from tests.web.editor import CHECK, MARK, encoded, marked, one_renderer
 
-SMALL = encoded(COFFEE.resize((90, 60)))
-
-
-@pytest.fixture(autouse=True)
-def cleared(editor):
-    yield
-    if (clear := editor.sidebar("Check").get_by_role("button", name="Clear")).is_visible():
-        clear.click()
+SMALL = encoded(Image.radial_gradient("L").resize((90, 60)))
 
 
 @one_renderer
@@ -32,7 +25,9 @@ def test_many_files_are_read_with_every_key_and_hits_come_first(editor):
     sidebar = editor.sidebar("Check")
     expect(sidebar).to_contain_text("each up to 100 MB and 150 megapixels")
     editor.drop_on_sidebar(files)
-    expect(sidebar.locator(".grow-summary")).to_have_text("Mark found in 2 of 3 files. 1 not checked.")
+    expect(sidebar.locator(".grow-summary")).to_have_text(
+        "Your marked work is in 1 of 3 files. Your mark, but no recorded picture: 1. 1 not checked."
+    )
     expect(sidebar.locator(".grow-verdict + .grow-name")).to_have_text([list(files)[n] for n in (2, 3, 1, 0)])
     expect(sidebar.locator(".grow-match")).to_contain_text(["Keydefault", "Keystudio"])
     assert sidebar.locator("polygon").count() == 2
@@ -40,7 +35,7 @@ def test_many_files_are_read_with_every_key_and_hits_come_first(editor):
     expect(recorded.locator(".grow-work img")).to_have_attribute("src", re.compile("^data:image/webp"))
     expect(unrecorded).to_contain_text("your mark, on a picture that you have no record of marking")
     expect(unrecorded).not_to_contain_text("Mark found")
-    _, page = editor.download(recorded.get_by_role("button", name="Save evidence"))
+    _, page = editor.evidence(recorded)
     assert b"coffee.png" in page and b"<b>first" not in page
     editor.drop_on_sidebar({"image.png": SMALL}, paste=True)
     expect(sidebar.locator(".grow-absent")).to_have_count(2)
@@ -56,7 +51,7 @@ def test_a_long_check_shows_progress_and_can_be_cancelled(editor):
         sidebar.get_by_role("button", name="Cancel").click()
         expect(sidebar.locator(".grow-summary")).to_contain_text("39 not checked")
     editor.drop_on_sidebar({"next.jpg": SMALL})
-    expect(sidebar.locator(".grow-verdict + .grow-name")).to_have_text(["0.jpg", "next.jpg"])
+    expect(sidebar.locator(".grow-verdict + .grow-name")).to_have_text(["next.jpg", "0.jpg"])
 
 
 @one_renderer
@@ -65,6 +60,58 @@ def test_with_no_key_nothing_is_called_not_found(editor):
     editor.drop_on_sidebar({"a.jpg": SMALL})
     expect(sidebar).to_contain_text("no key here to check with")
     assert (sidebar.locator(".grow-reading").count(), editor.keys.names()) == (0, [])
+    editor.own_key()
+    expect(editor.sidebar("Check")).not_to_contain_text("no key here")
+
+
+@one_renderer
+def test_a_verdict_follows_the_record_and_a_file_is_listed_once(editor):
+    files = {"cup.jpg": encoded(marked(editor.own_key(), "42"))}
+    verdicts = editor.sidebar("Check").locator(".grow-verdict")
+    editor.drop_on_sidebar(files)
+    expect(verdicts).to_have_text(["Mark found"])
+    editor.drop_on_sidebar({"small.jpg": SMALL})
+    expect(verdicts).to_have_text(["Not found", "Mark found"])
+    sidebar = editor.sidebar("Pictures")
+    sidebar.get_by_role("checkbox").check()
+    sidebar.get_by_text("Delete selected").click()
+    editor.answer("Delete")
+    editor.sidebar("Check")
+    expect(verdicts).to_have_text(["Not found", "Your mark, no record"])
+    editor.drop_on_sidebar(files)
+    expect(verdicts).to_have_text(["Your mark, no record", "Not found"])
+
+
+@one_renderer
+def test_the_pictures_in_a_zip_or_a_folder_are_checked(editor, tmp_path):
+    editor.own_key()
+    (tmp_path / "found" / "deep").mkdir(parents=True)
+    for name in ("a.jpg", "deep/Zoë 100%.jpg", ".DS_Store"):
+        (tmp_path / "found" / name).write_bytes(SMALL)
+    sidebar = editor.sidebar("Check")
+    names = sidebar.locator(".grow-absent .grow-name")
+    archive = Path(shutil.make_archive(str(tmp_path / "posts"), "zip", tmp_path / "found"))
+    editor.drop_on_sidebar({"posts.zip": archive.read_bytes()})
+    expect(names).to_have_count(2)
+    assert sorted(names.all_inner_texts()) == ["posts.zip/a.jpg", "posts.zip/deep/Zoë 100%.jpg"]
+    place, browser = sidebar.bounding_box(), editor.page.context.new_cdp_session(editor.page)
+    drag = {"x": place["x"] + 50, "y": place["y"] + 100}
+    drag["data"] = {"items": [], "files": [str(tmp_path / "found")], "dragOperationsMask": 1}
+    for kind in ("dragEnter", "dragOver", "drop"):
+        browser.send("Input.dispatchDragEvent", {"type": kind, **drag})
+    expect(names).to_have_count(4)
+    assert "found/deep/Zoë 100%.jpg" in names.all_inner_texts()
+    editor.drop_on_sidebar({"cut.zip": archive.read_bytes()[:99]})
+    expect(editor.page.get_by_text("cut.zip is damaged").first).to_be_visible()
+
+
+@one_renderer
+def test_a_stopped_server_is_called_that(editor):
+    editor.own_key()
+    sidebar = editor.sidebar("Check")
+    with editor.page.route("**/grow/check?*", lambda route: route.abort("connectionrefused")):
+        editor.drop_on_sidebar({"a.jpg": SMALL})
+        expect(sidebar.locator(".grow-reading")).to_contain_text("ComfyUI has stopped")
 
 
 def test_what_is_dropped_on_a_checking_workflow_is_checked(editor):
@@ -77,19 +124,3 @@ def test_what_is_dropped_on_a_checking_workflow_is_checked(editor):
     editor.drop_files("GROWKey", {"ComfyUI_00001_.png": png}, offset=(100, -80))
     expect(editor.shown(".grow-sidebar .grow-message")).to_have_text("42")
     assert "GROWMarkImage" not in str(editor.prompt())
-
-
-@one_renderer
-def test_recorded_pictures_are_listed_and_deleted(editor):
-    key = editor.own_key()
-    first = entry(0, word=key.ledger.add("@ada"), thumbnail=encoded(COFFEE.resize((30, 20)), "WEBP"))
-    key.record.merge(replace(first, id=f"{n:016x}", name=f"<i>{n}</i>.png") for n in range(42))
-    sidebar = editor.sidebar("Pictures")
-    expect(sidebar.locator(".grow-record")).to_have_count(40)
-    sidebar.get_by_role("button", name="Older").click()
-    expect(sidebar.locator(".grow-record")).to_contain_text(["<i>1</i>.png@ada", "<i>0</i>.png@ada"])
-    sidebar.get_by_role("checkbox").first.check()
-    sidebar.get_by_role("button", name="Delete selected").click()
-    editor.answer("Delete")
-    expect(sidebar).to_contain_text("41 to 41 of 41 pictures")
-    assert key.record.get(f"{1:016x}") is None

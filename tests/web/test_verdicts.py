@@ -48,7 +48,7 @@ def test_a_card_shows_what_it_read_as_text_and_is_not_saved(editor):
     assert message in result.output(str(editor.on_node("GROWExtract", "return node.id")))["text"][0]
     assert editor.spill("GROWExtract") < 0
     expect(card.locator(".grow-work")).to_contain_text("coffee.png")
-    name, page = editor.download(card.get_by_role("button", name="Save evidence"))
+    name, page = editor.evidence(card)
     assert name == f"{tab}-evidence.html"
     assert hashlib.sha256(picture).hexdigest() in page.decode()
 
@@ -87,7 +87,7 @@ def test_a_new_picture_takes_the_verdict_away_through_any_node(editor, between):
 @one_renderer
 def test_a_warning_whose_card_cannot_show_is_a_toast(editor):
     editor.own_key()
-    editor.open_template(MARK)
+    editor.open_with_stock_saver()
     editor.drop("LoadImage", "coffee.jpg", UNMARKED)
     editor.set("GROWMarkImage", strength=0)
     editor.on_node("GROWExtract", "node.mode = 4")  # bypassed
@@ -110,7 +110,7 @@ def test_a_file_that_changed_on_disk_loses_its_verdict_when_a_run_fails(editor):
 
 def test_marked_goes_when_the_node_is_bypassed_or_passed_by(editor):
     editor.own_key()
-    editor.open_template(MARK)
+    editor.open_with_stock_saver()
     editor.drop("LoadImage", "coffee.jpg", UNMARKED)
     editor.run()
     status = editor.shown(".grow-status.grow-ok")
@@ -154,3 +154,39 @@ def test_a_batch_gets_a_card_for_each_picture_and_the_wheel_scrolls_them(editor)
         "[...document.querySelectorAll('.grow-panel')].some((each) => each.scrollTop)"
     )
     assert editor.page.evaluate("app.canvas.ds.scale") == zoom
+
+
+def test_a_refusal_is_on_its_node_and_in_a_toast_until_it_is_put_right(editor):
+    editor.own_key()
+    editor.open_template(MARK)
+    editor.drop("LoadImage", "tiny.jpg", encoded(COFFEE.resize((100, 100))))
+    reason = editor.run().message.strip()
+    refusal = editor.shown(".grow-panel .grow-error")
+    expect(refusal).to_have_text(reason)
+    expect(editor.page.get_by_text(reason).locator("visible=true")).not_to_have_count(1)
+    editor.dismiss()
+    editor.drop("LoadImage", "coffee.jpg", UNMARKED)
+    expect(refusal).to_have_count(0)
+
+
+@one_renderer
+def test_a_refusal_names_folders_from_input(editor):
+    editor.own_key()
+    editor.open_template("Watermark a folder of files")
+    (editor.server.base / "input" / "empty").mkdir(exist_ok=True)
+    editor.set("GROWMarkFiles", source="empty")
+    assert editor.run().error
+    refusal = editor.shown(".grow-panel .grow-error")
+    expect(refusal).to_contain_text("empty")
+    assert str(editor.server.base) not in refusal.inner_text()
+
+
+@one_renderer
+def test_saving_past_a_bypassed_node_is_not_silent(editor):
+    editor.own_key()
+    editor.open_with_stock_saver()
+    editor.drop("LoadImage", "coffee.jpg", UNMARKED)
+    for node in ("GROWMarkImage", "GROWExtract"):
+        editor.on_node(node, "node.mode = 4")
+    editor.run()
+    expect(editor.page.get_by_text("saves without a mark").first).to_be_visible()
