@@ -3,7 +3,7 @@
 from comfy_api.latest import io
 
 from ..grow_core import GrowError
-from ..grow_core.keys.keystore import DEFAULT_NAME
+from ..grow_core.keys import DEFAULT_NAME
 from .sockets import CATEGORY, KeySocket
 from .store import check_message, choose, key_version
 

@@ -7,10 +7,7 @@ from typing import Any
 import folder_paths
 
 from ..grow_core import GrowError, Key, KeyStore, Mark, make_mark
-from ..grow_core.format.payload import normalise, to_word
-from ..grow_core.keys.keystore import DEFAULT_NAME, key_name
-from ..grow_core.keys.ledger import LEDGER_FILE
-from ..grow_core.record.database import RECORD_FILE
+from ..grow_core.keys import DEFAULT_NAME, key_name, normalise, to_word
 from .notices import Notice, Say
 
 # The latest mark of each key. If its ledger loses that message, cached pictures must be marked afresh.
@@ -97,9 +94,7 @@ def key_version(name: str | None) -> str:
 
 def ledgers_version() -> str:
     """For the host's cache: changes when any ledger or record does."""
-    paths = [path for name in (LEDGER_FILE, RECORD_FILE) for path in key_store().root.glob(f"*/{name}")]
-    ledgers = {path: path.stat() for path in paths}
-    return str(hash(frozenset((path, stat.st_size, stat.st_mtime_ns) for path, stat in ledgers.items())))
+    return str(hash(key_store().version()))
 
 
 def _ledger_intact(key: Key) -> bool:

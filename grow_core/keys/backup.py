@@ -4,7 +4,6 @@ import hashlib
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from importlib import import_module
 from io import BytesIO
 from typing import BinaryIO
 
@@ -197,9 +196,3 @@ def _state(key: Key) -> tuple[bool, set[str]]:
         if field(data, "fingerprint") == key.fingerprint:
             return field(data, "secret") == "1", set(field(data, "facts").split(","))
     return False, set()
-
-
-def import_key(store: KeyStore, data: bytes) -> object:
-    restored = import_module(".restore", __package__).restore(store, [("backup.txt", data)])
-    restored.keys[0].lost = len(restored.problems)
-    return restored.keys[0]

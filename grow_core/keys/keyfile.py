@@ -15,7 +15,7 @@ _VERSION = "1"
 
 
 def encode_secret(secret: bytes) -> bytes:
-    return f"grow-key {_VERSION}\nsecret {secret.hex()}\ncheck {_checksum(secret)}\n".encode()
+    return f"grow-key {_VERSION}\nsecret {secret.hex()}\ncheck {checksum(secret)}\n".encode()
 
 
 def decode_secret(data: bytes) -> bytes:
@@ -27,7 +27,7 @@ def decode_secret(data: bytes) -> bytes:
         raise GrowError("it is damaged, or comes from a newer GROW and needs an update of this one")
     digits = field(data, "secret")
     secret = bytes.fromhex(digits) if re.fullmatch("[0-9a-f]{64}", digits) else None
-    if secret is None or field(data, "check") != _checksum(secret):
+    if secret is None or field(data, "check") != checksum(secret):
         raise GrowError("it is damaged (its checksum does not match)")
     return secret
 
@@ -51,5 +51,5 @@ def field(data: bytes, name: str) -> str:
     return match[1] if match else ""
 
 
-def _checksum(secret: bytes) -> str:
+def checksum(secret: bytes) -> str:
     return hashlib.sha256(b"GROW/key-file/1/" + secret).hexdigest()[:16]

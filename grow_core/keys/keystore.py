@@ -19,9 +19,11 @@ from ..disk import (
 )
 from ..errors import GrowError
 from ..format.secret import Secret
+from ..record.database import RECORD_FILE
 from .key import Key
 from .keyfile import KEY_FILE, SECRET_BYTES, decode_secret, encode_secret, secret_in
 from .leaks import Guard, secrets_under
+from .ledger import LEDGER_FILE
 
 DEFAULT_NAME = "default"
 MAX_NAME_LENGTH = 40  # shorter than a secret, so that one pasted by mistake is refused and not echoed
@@ -93,6 +95,13 @@ class KeyStore(Guard):
             except GrowError as problem:
                 problems.append(problem)
         return keys, problems
+
+    def version(self) -> frozenset[tuple[Path, int, int]]:
+        """Changes when any ledger or record does."""
+        stats = {
+            path: path.stat() for name in (LEDGER_FILE, RECORD_FILE) for path in self.root.glob(f"*/{name}")
+        }
+        return frozenset((path, stat.st_size, stat.st_mtime_ns) for path, stat in stats.items())
 
     def secrets(self) -> list[Secret]:
         return secrets_under(self.root)

@@ -1,7 +1,7 @@
 """Keeps a pasted secret out of text that is saved or shown. No error raised here quotes the text."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -79,15 +79,3 @@ def _excised(text: str, spans: list[tuple[int, int]]) -> str:
     starts = [0, *(places[stop - 1] + 1 for _, stop in spans)]
     stops = [*(places[start] for start, _ in spans), len(text)]
     return REMOVED.join(text[start:stop] for start, stop in zip(starts, stops, strict=True))
-
-
-def secrets_in(store: Guard) -> Iterator[Secret]:
-    yield from store.secrets()
-
-
-def refuse_secret(text: str, secrets: Iterable[Secret]) -> None:
-    class Given(Guard):
-        def secrets(self) -> list[Secret]:
-            return list(secrets)
-
-    Given().refuse_secret(text)

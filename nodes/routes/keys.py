@@ -14,22 +14,26 @@ from server import PromptServer
 
 from ... import grow_core
 from ...grow_core import GrowError, Key, KeyStore
-from ...grow_core.format.payload import to_word, travels_whole
-from ...grow_core.keys.backup import (
+from ...grow_core.keys import (
+    DEFAULT_NAME,
+    SECRET_BYTES,
     Backup,
+    Credit,
+    Imported,
+    checksum,
+    forget,
     note_facts,
     note_folder_copied,
     note_saved,
+    plan_forgetting,
     problems_of,
+    repair,
+    restore,
+    to_word,
+    travels_whole,
     unsaved,
     write_backup,
 )
-from ...grow_core.keys.credit import Credit
-from ...grow_core.keys.history import forget, plan_forgetting
-from ...grow_core.keys.keyfile import SECRET_BYTES, encode_secret, field
-from ...grow_core.keys.keystore import DEFAULT_NAME
-from ...grow_core.keys.restore import Imported, restore
-from ...grow_core.keys.salvage import repair
 from ...grow_core.signal.pixels import MAX_PIXELS
 from ..store import check_message, check_name, key_store
 from .pictures import MAX_UPLOAD
@@ -127,7 +131,7 @@ def new_key(fields: Fields) -> Reply:
     key = store.add(name, secret)
     if first:  # or a template would ask for another
         store.make_default(name)
-    return {"name": key.name, "fingerprint": key.fingerprint, "check": field(encode_secret(secret), "check")}
+    return {"name": key.name, "fingerprint": key.fingerprint, "check": checksum(secret)}
 
 
 def import_keys(fields: Fields) -> Reply:

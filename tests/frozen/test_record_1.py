@@ -11,9 +11,10 @@ import pytest
 
 from grow_core import GrowError, KeyStore, open_picture, read_picture
 from grow_core.errors import DamagedRecordError
-from grow_core.keys.backup import export_key, unsaved
+from grow_core.keys.backup import unsaved
 from grow_core.keys.restore import restore
 from grow_core.keys.salvage import repair
+from tests.core.keys.entries import export_key
 from tests.core.processes import as_another_user, posix_only
 
 FOLDER = Path(__file__).parent / "record-1"

@@ -1,6 +1,8 @@
 """Entries for tests of the record that need no picture."""
 
-from grow_core.keys.restore import restore
+from io import BytesIO
+
+from grow_core.keys import restore, write_backup
 from grow_core.record.entry import Recorded
 
 
@@ -19,6 +21,15 @@ def entry(number, **changes):
         "thumbnail": b"RIFF%d" % number,
     }
     return Recorded(**fields | changes)
+
+
+def export_key(store, name, secret=True):
+    write_backup(store, name, file := BytesIO(), secret, history=True)
+    return file.getvalue()
+
+
+def export_history(store, name):
+    return export_key(store, name, secret=False)
 
 
 def imported(store, data):

@@ -1,10 +1,10 @@
 import pytest
 
 from grow_core.errors import GrowError
-from grow_core.keys.backup import Unsaved, export_history, export_key, note_folder_copied, unsaved
+from grow_core.keys.backup import Unsaved, note_folder_copied, unsaved
 from grow_core.keys.keystore import KeyStore
 from grow_core.keys.restore import restore
-from tests.core.keys.entries import entry, imported
+from tests.core.keys.entries import entry, export_history, export_key, imported
 
 
 @pytest.fixture

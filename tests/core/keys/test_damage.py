@@ -4,13 +4,13 @@ from pathlib import Path
 import pytest
 
 from grow_core.errors import DamagedRecordError, GrowError
-from grow_core.keys.backup import export_key, unsaved
+from grow_core.keys.backup import unsaved
 from grow_core.keys.credit import Credit
 from grow_core.keys.keystore import KeyStore
 from grow_core.keys.restore import restore
 from grow_core.keys.salvage import repair
 from tests.core.command import grow
-from tests.core.keys.entries import entry, imported
+from tests.core.keys.entries import entry, export_key, imported
 from tests.core.processes import as_another_user, posix_only
 
 ENTRIES = [entry(n, name=f"{n}.png", thumbnail=random.Random(n).randbytes(2500)) for n in range(60)]

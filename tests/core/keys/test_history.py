@@ -9,13 +9,13 @@ from pathlib import Path
 import pytest
 
 from grow_core.errors import GrowError
-from grow_core.keys.backup import Unsaved, export_history, export_key, note_saved, unsaved, write_backup
+from grow_core.keys.backup import Unsaved, note_saved, unsaved, write_backup
 from grow_core.keys.credit import Credit
 from grow_core.keys.keystore import KeyStore
 from grow_core.keys.restore import restore
 from grow_core.record.entry import Proof, Stamp
 from tests.core.command import grow
-from tests.core.keys.entries import entry, imported
+from tests.core.keys.entries import entry, export_history, export_key, imported
 
 CLIENT = "Zoë Brandt Studios"
 

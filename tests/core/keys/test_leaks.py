@@ -3,10 +3,9 @@ import hashlib
 import pytest
 
 from grow_core import GrowError, Key, KeyStore, make_mark
-from grow_core.keys.backup import export_key
 from grow_core.keys.keyfile import encode_secret
 from tests.core.command import grow, mark, photo
-from tests.core.keys.entries import imported
+from tests.core.keys.entries import export_key, imported
 
 OWN, NEIGHBOUR, FOREIGN = (hashlib.sha256(bytes([n])).digest() for n in range(3))
 FILE = encode_secret(FOREIGN).decode()

@@ -8,11 +8,10 @@ from zipfile import ZIP_DEFLATED, ZipFile
 import pytest
 
 from grow_core.errors import GrowError
-from grow_core.keys.backup import export_history, export_key
 from grow_core.keys.keyfile import encode_secret
 from grow_core.keys.keystore import KeyStore
 from grow_core.keys.restore import restore
-from tests.core.keys.entries import entry
+from tests.core.keys.entries import entry, export_history, export_key
 from tests.core.processes import run, with_little_memory
 
 

@@ -4,12 +4,11 @@ from dataclasses import replace
 import pytest
 
 from grow_core.errors import GrowError
-from grow_core.keys.backup import export_key
 from grow_core.keys.key import Key
 from grow_core.keys.keystore import KeyStore
 from grow_core.keys.restore import restore
 from grow_core.record.entry import File
-from tests.core.keys.entries import entry, imported
+from tests.core.keys.entries import entry, export_key, imported
 from tests.core.processes import fill_disk_at, posix_only, run, start
 
 ADDING = "from tests.core.keys.entries import entry\nrecord = store.load('default').record\n"
