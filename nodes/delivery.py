@@ -42,8 +42,10 @@ def optional_key() -> io.Input:
 def check_texts(message: str | None, recipients: str | None) -> dict[str, str]:
     """Returns each recipient's label."""
     check_message(str(message or ""))
-    key_store().refuse_secret(str(recipients or ""))
-    return labels_of(recipients_in(str(recipients or "")))
+    key_store().refuse_secret(text := str(recipients or ""))
+    if not (labels := labels_of(recipients_in(text))) and text.strip():
+        raise GrowError("'recipients' names nobody. Type one name on each line, or leave it empty.")
+    return labels
 
 
 def choice_of(key: KeyChoice | None, message: str) -> KeyChoice:

@@ -58,6 +58,7 @@ def _rows(text: str, column: str | None) -> _Rows:
     """Those that hold anything."""
     if re.search(r"[\0-\x08\x0e-\x1f]", text):
         raise GrowError("The list of recipients is not plain text. Save it as “CSV UTF-8”.")
+    text = re.sub(r"(?m)^```.*", "", text)  # as a chat gives a table
     declared = re.match(r'\s*"?sep=(.)[^\r\n]*', text, re.IGNORECASE)
     text = text[declared.end() :] if declared else text
     # "Lee, Bob" is one name, as people type it. Spreadsheets put no space there, and names hold no address.

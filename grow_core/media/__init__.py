@@ -7,4 +7,4 @@ from .credit import AI_LABEL, credits_of, with_credits
 from .decoding import Picture, decode_picture
 from .embedded import new_metadata
 from .metadata import save_options
-from .workflows import prompt_and_seed, without_names
+from .workflows import loaded_name, prompt_and_seed, without_names

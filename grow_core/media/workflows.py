@@ -124,6 +124,15 @@ def prompt_and_seed(prompt: Any, node_id: str | None = None) -> tuple[str | None
     )
 
 
+def loaded_name(prompt: Any, node_id: str) -> str | None:
+    """The file of the nearest Load Image or Load Video whose own pixels reach a node."""
+    upstream = _upstream(_nodes_of_prompt(prompt), node_id, ["samples", "mask", "key"], set())
+    loaders = (node for node in upstream if node.kind in ("LoadImage", "LoadVideo"))
+    return next(
+        (str(name) for node in loaders for name in map(node.values.get, ("image", "file")) if name), None
+    )
+
+
 def _nodes_of_prompt(prompt: Any) -> dict[str, _Node]:
     nodes = {}
     for id, node in _items(prompt):

@@ -21,6 +21,7 @@ LISTS = {
         'Bob "the Builder" Jr',
         "Acme Ltd",
     ],
+    "```csv\nAnn\n```": ["Ann"],
     "\n": [],
 }
 

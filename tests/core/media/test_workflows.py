@@ -4,7 +4,7 @@ import pytest
 from PIL import PngImagePlugin
 
 from grow_core import GrowError, Key, make_mark, open_picture, save_marked
-from grow_core.media.workflows import prompt_and_seed, without_names
+from grow_core.media.workflows import loaded_name, prompt_and_seed, without_names
 from tests.core.command import photo
 
 
@@ -81,6 +81,15 @@ def test_a_list_that_feeds_a_muted_node_goes_too():
         "workflow": {"nodes": nodes, "links": [[7, 1, 0, 2, 0, "STRING"], [8, 2, 0, 3, 0, "STRING"]]},
     }
     assert changed(graphs, without_names(graphs)) == [("Acme\nGlobex", "")] * 2
+
+
+def test_a_loaded_picture_is_named_unless_a_sampler_painted_over_it():
+    prompt = {
+        "1": node("LoadImage", image="cup.png"),
+        "2": node("ImageInvert", image=["1", 0]),
+        "3": node("VAEDecode", samples=["2", 0]),
+    }
+    assert [loaded_name(prompt, id) for id in "23"] == ["cup.png", None]
 
 
 def test_the_positive_text_and_the_seed_are_found():
