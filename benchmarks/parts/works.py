@@ -1,249 +1,316 @@
-"""Naming the recorded picture that a copy shows, and refusing to name one under a transplanted mark."""
+"""The record: naming the picture that a copy shows, pointing to it once the mark has gone, and neither for
+a stranger's picture."""
 
+import hashlib
+import shutil
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
-from functools import cache
-from itertools import pairwise
+from functools import cache, partial
 from pathlib import Path
 from random import Random
 
-import numpy as np
-from PIL import Image, ImageEnhance, ImageOps
+import torch
+from PIL import Image, ImageOps
 
-from grow_core import Key, Mark, make_mark, read_picture
+from grow_core import Key, Mark, Origin, TooPlainError, make_mark, mark_and_record, read_picture
 from grow_core.format.constants import TILE
+from grow_core.record.descriptor import LAYOUT
 from grow_core.record.entry import Recorded
-from grow_core.record.recording import Grid, Origin, entry_on, record_picture
-from grow_core.record.sketches import header_of, levels_of
+from grow_core.record.naming import lookalikes
+from grow_core.record.recording import entry_on
 from grow_core.signal.frame import frame_of
+from grow_core.signal.geometry import Grid
 from grow_core.signal.pixels import to_image, to_pixels
-from grow_core.stress.edits import crop, jpeg, resize
+from grow_core.stress.edits import Edit, crop, jpeg, resize, screenshot
 from grow_core.stress.scenes import SCENES, staged
 from grow_core.stress.transplant import transplant
+from harness.stand_in import painters
 
 from ..jobs import Job, Plan, Row, where
-from ..marking import fill_ledger, finished, secret_for
+from ..marking import fill_ledger, secret_for
+from ..series import SERIES, VARIANTS, lettered, stickered
 from ..settings import SETTINGS
 from ..tables import figure, mean, table
 from ..trials import EDITS, REFUSED, accepted
+from ..vaes import CACHE, vae_for
 from .scenes import megapixel, neighbours
 
 RECORDS, MANY = 5000, 100_000
-_VIEWS = 600  # distinct pictures among the other records. Each stands at several shifts of the mark
-_TARGETS = 4  # pictures that each mark is transplanted onto
+STRANGERS = 84  # from each picture
 _SIZES = {"512²": "sd15", "1 MP": "sdxl"}
-
-
-def _repainted(image: Image.Image, rng: Random, other: Image.Image) -> Image.Image:
-    """A twenty-fifth of the area, as inpainting would."""
-    patch, result = crop(other.resize(image.size), rng, 0.2, 0.2), image.copy()
-    result.paste(
-        patch, (rng.randrange(image.width - patch.width), rng.randrange(image.height - patch.height))
-    )
-    return result
-
-
-def _varied(image: Image.Image, rng: Random, other: Image.Image) -> Image.Image:
-    """Every part moved by a few pixels, as a light img2img would."""
-    xs, ys = (np.linspace(0, side, 7).round().astype(int).tolist() for side in image.size)
-    moved = {(x, y): (x + rng.gauss(0, 4), y + rng.gauss(0, 4)) for x in xs for y in ys}
-    moved = {at: np.clip(to, 0, image.size).tolist() for at, to in moved.items()}
-    mesh = [
-        ((x0, y0, x1, y1), [*moved[x0, y0], *moved[x0, y1], *moved[x1, y1], *moved[x1, y0]])
-        for x0, x1 in pairwise(xs)
-        for y0, y1 in pairwise(ys)
-    ]
-    return image.transform(image.size, Image.Transform.MESH, mesh, Image.Resampling.BICUBIC)
-
-
-_NEAR: dict[str, Callable[[Image.Image, Random, Image.Image], Image.Image]] = {
-    "repainted": _repainted,
-    "varied": _varied,
-    "graded": lambda image, *_: ImageEnhance.Color(image.point(lambda v: 255 * (v / 255) ** 0.9)).enhance(
-        1.2
-    ),
-    "reframed": lambda image, rng, _: crop(image, rng, 0.9, 0.9).resize(image.size, Image.Resampling.LANCZOS),
+_SHAPES = (512, 512), (1024, 1024), (832, 1216), (1216, 832), (1344, 768)
+_POSTED = "resize 50%, JPEG 75", "crop 75%, resized back", "screenshot"
+_LEVELS = 0.55, 0.67, 0.75  # from which img2img starts
+# These start from the picture as it was before marking.
+_UNMARKED: dict[str, Edit] = {
+    "never marked": lambda image, _: jpeg(image, 80),
+    "an avatar of 128 px": lambda image, _: jpeg(ImageOps.fit(image, (128, 128)), 80),
+    "cropped to half the area": lambda image, rng: jpeg(crop(image, rng, 0.5**0.5, 0.5**0.5), 80),
+    "mirrored": lambda image, _: jpeg(ImageOps.mirror(image), 80),
+    "bordered": lambda image, rng: jpeg(screenshot(image, rng), 80),
 }
 
 
 def jobs(plan: Plan) -> list[Job]:
-    pictures = list(plan.pictures)
-    if len(pictures) < 2:
+    if len(pool := list(plan.pictures)) < 2:
         return []
+    each = [
+        (picture, list(_SIZES)[index % 2], neighbours(plan, picture))
+        for index, picture in enumerate(plan.some())
+    ]
     return [
         *(
-            Job(
-                naming,
-                picture=picture,
-                size=list(_SIZES)[index % 2],
-                others=neighbours(plan, picture),
-                pool=pictures,
-            )
-            for index, picture in enumerate(plan.some())
+            Job(naming, picture=picture, size=size, others=others, pool=pool)
+            for picture, size, others in each
         ),
-        Job(among_many, picture=pictures[0], pool=pictures),
+        *(Job(strangers, picture=picture, pool=pool) for picture in plan.some()),
+        Job(among_many, picture=pool[0], pool=pool),
     ]
 
 
 @cache
-def _views(pool: tuple[Path, ...]) -> list[tuple[Path, Recorded]]:
-    """Crops of the pool's pictures, in four shapes and two sizes, as records with no shift yet."""
-    rng, views = Random(0), []
-    for index in range(_VIEWS):
-        source = pool[index % len(pool)]
-        size = rng.choice([(512, 512), (1024, 1024), (832, 1216), (1216, 832)])
-        image = crop(megapixel(source).reduce(2), rng, *[rng.uniform(0.4, 0.9)] * 2)
-        image = ImageOps.fit(
-            ImageOps.mirror(image) if rng.random() < 0.5 else image, size, Image.Resampling.BILINEAR
-        )
-        pixels = to_pixels(image)
-        grid = Grid(0, rng.randrange(TILE), rng.randrange(TILE))
-        views.append((source, entry_on(grid, pixels, 0, frame_of(pixels, pixels.device))))
-    return views
+def _halves(picture: Path) -> list[Image.Image]:
+    """The left one fills the record, and the right one plays a stranger's pictures of the same subject."""
+    width, height = (image := megapixel(picture)).size
+    return [image.crop((left, 0, left + width // 2, height)) for left in (0, width // 2)]
 
 
-def _others(views: Sequence[Recorded], mark: Mark, count: int) -> Iterator[Recorded]:
-    """The views, again and again with the mark's tile moved by whole blocks."""
-    rng = Random(1)
+def _view(image: Image.Image, rng: Random) -> Image.Image:
+    """A part, in one of the shapes at a quarter of its size."""
+    size = [side // 4 for side in rng.choice(_SHAPES)]
+    scale = rng.uniform(0.4, 1) * min(image.width / size[0], image.height / size[1])
+    part = crop(image, rng, scale * size[0] / image.width, scale * size[1] / image.height)
+    return (ImageOps.mirror(part) if rng.random() < 0.5 else part).resize(size, Image.Resampling.BILINEAR)
+
+
+def _filling(pool: Sequence[Path], word: int, count: int) -> Iterator[Recorded]:
+    """Distinct views up to RECORDS, and then the same again at other shifts."""
+    rng, views = Random(0), list[Recorded]()
     for index in range(count):
-        view = views[index % len(views)]
-        header = np.frombuffer(header_of(view.sketch), ">u2").copy()
-        pitch, (down, across) = int(header[1]), (8 * rng.randrange(8), 8 * rng.randrange(8))
-        header[4:] = (header[4:] + np.array([down, across]) // pitch) % (TILE // pitch)
-        yield replace(
-            view,
-            id=f"{index:016x}",
-            word=mark.word,
-            shift_x=(view.shift_x + across) % TILE,
-            shift_y=(view.shift_y + down) % TILE,
-            sketch=header.tobytes() + levels_of([view.sketch]).astype(np.uint8).tobytes(),
-            name=f"other {index}",
+        if index < RECORDS:
+            source = pool[index % len(pool)]
+            view = entry_on(Grid(0, 0, 0), to_pixels(_view(_halves(source)[0], rng)), word)
+            views.append(
+                replace(view, width=4 * view.width, height=4 * view.height, name=source.name, sketch=b"")
+            )
+        shift = {"shift_x": rng.randrange(TILE), "shift_y": rng.randrange(TILE)}
+        yield replace(views[index % RECORDS], id=f"{index:016x}", **shift)
+
+
+def _mark_in(folder: Path) -> Mark:
+    return make_mark(Key("bench", secret_for("works"), folder), "@ada")
+
+
+@contextmanager
+def _studio(pool: Sequence[Path], count: int) -> Iterator[Mark]:
+    """A mark whose record on disk has `count` entries of its message. That is built once, and copied."""
+    stamp = hashlib.sha256(
+        repr([LAYOUT, count, *((each.name, each.stat().st_size) for each in pool)]).encode()
+    )
+    if not (built := CACHE / "works" / stamp.hexdigest()[:16]).exists():
+        built.parent.mkdir(parents=True, exist_ok=True)
+        mark = _mark_in(building := Path(tempfile.mkdtemp(dir=built.parent)))
+        fill_ledger(mark.key, [f"@{index:09}" for index in range(1, 1000)])
+        mark.key.record.merge(_filling(pool, mark.word, count))
+        shutil.rmtree(building) if built.exists() else building.rename(built)
+    with tempfile.TemporaryDirectory() as folder:
+        yield _mark_in(shutil.copytree(built, Path(folder, "bench")))
+
+
+def _recorded(image: Image.Image, mark: Mark, name: str) -> Image.Image:
+    return to_image(mark_and_record(to_pixels(image), mark, origin=Origin(name)).pixels)
+
+
+def _repainted(image: Image.Image, level: float, side: int = 512) -> Image.Image:
+    """Img2img from this noise level through TAEF2, with the picture as the trained denoiser's prompt."""
+    size = [16 * round(each * side / (image.width * image.height) ** 0.5 / 16) for each in image.size]
+    pixels, vae = to_pixels(image.resize(size, Image.Resampling.LANCZOS))[None] / 255, vae_for("taef2")
+    latent, prompt, steps = vae.encode(pixels), painters.prompt_of(pixels), 6
+    latent = torch.lerp(latent, torch.randn(latent.shape, generator=torch.Generator().manual_seed(0)), level)
+    for left in range(steps, 0, -1):  # Euler
+        latent = torch.lerp(
+            latent, _painter()(latent, torch.tensor([level * left / steps]), prompt), 1 / left
         )
+    return to_image(vae.decode(latent)[0])
 
 
-def _mark(seed: str, folder: Path | None = None) -> Mark:
-    key = Key("bench", secret_for(seed), folder)
-    fill_ledger(key, [f"@{index:09}" for index in range(1, 1000)])
-    return make_mark(key, "@ada")
+@cache
+def _painter() -> torch.nn.Module:
+    return painters.FlowPainter()
 
 
-def _recorded(image: Image.Image, mark: Mark, name: str) -> Image.Image | None:
-    if (pair := finished(to_pixels(image), mark)) is None:
-        return None
-    record_picture(pair.marked, mark, Origin(name))
-    return to_image(pair.marked)
+def _outcome(image: Image.Image, mark: Mark, right: str = "itself", source: str = "") -> Row:
+    """`source` names the other entries that were cut from the same picture."""
+    reading = read_picture(to_pixels(image), mark.key)
+    matches = [match for match in reading.matches if match.message == mark.message]
+    named = {match.work.name for match in matches if match.work}
+    listed = {work.name for match in matches for work in match.candidates}
+    alike = {each.work.name for each in reading.resembles}
+    return {
+        "read": bool(matches),
+        "named": named == {right},
+        "listed": right in listed,
+        "wrong": bool(named - {right}),
+        "pointed": right in named | listed | alike,
+        "stray": bool((listed | alike) - {*SERIES, source}),
+    }
 
 
 def naming(picture: Path, size: str, others: list[Path], pool: list[Path]) -> Row:
-    mark, rng, setting = _mark(picture.name), Random(picture.name), SETTINGS[_SIZES[size]]
+    setting, rng = SETTINGS[_SIZES[size]], Random(picture.name)
     plain, around = to_image(setting.load(picture)), [megapixel(other) for other in others]
-    if (image := _recorded(plain, mark, "itself")) is None:
-        return REFUSED
-    for name, change in _NEAR.items():
-        _recorded(change(plain, rng, around[0]), mark, name)
-    # The artist never made the pictures that the mark is transplanted onto.
-    targets = others[-_TARGETS:]
-    forged = [transplant(image, to_image(setting.load(target)), rng.choice([2, 4, 8])) for target in targets]
-    forged += [jpeg(resize(crop(each, rng, 0.7, 0.7), 0.8), 80) for each in forged]
-    # In a short record, the picture that a mark was lifted from is always among those compared.
-    alone = {f"alone {index}": _outcome(copy, mark) for index, copy in enumerate(forged[: len(targets)])}
-    views = [view for source, view in _views(tuple(pool)) if source not in targets]
-    mark.key.record.merge(_others(views, mark, RECORDS - mark.key.record.count()))
+    with _studio(pool, RECORDS - len(SERIES)) as mark:
+        try:
+            series = {
+                name: _recorded(make(plain, rng, around[0]), mark, name) for name, make in SERIES.items()
+            }
+        except TooPlainError:
+            return REFUSED
+        image, outcome = series["itself"], partial(_outcome, mark=mark, source=picture.name)
+        forged = [
+            transplant(image, to_image(setting.load(each)), rng.choice([2, 4, 8])) for each in others[-4:]
+        ]
+        copies = {
+            "edits": {name: edit(image, Random(f"{picture.name}/{name}")) for name, edit in EDITS.items()},
+            "scenes": {
+                name: staged(each, image, rng, around).image
+                for name, each in SCENES.items()
+                if size == "1 MP"
+            },
+            "lettering": {str(rows): jpeg(lettered(image, rng, rows), 80) for rows in (5, 10, 20)},
+            "stickers": {"three": jpeg(stickered(image, rng, around[0]), 80)},
+            "unmarked": {name: edit(plain, rng) for name, edit in _UNMARKED.items()},
+            "img2img": {str(level): _repainted(image, level) for level in _LEVELS if painters.present()},
+            "transplants": dict(enumerate(forged + [jpeg(crop(each, rng, 0.7, 0.7), 80) for each in forged])),
+        }
+        return {
+            **{kind: {name: outcome(copy) for name, copy in each.items()} for kind, each in copies.items()},
+            "files": {name: outcome(file, right=name) for name, file in series.items()},
+            "variants": {
+                f"{name}, {edit}": outcome(EDITS[edit](series[name], rng), right=name)
+                for name in VARIANTS
+                for edit in _POSTED
+            },
+        }
 
-    copies = {name: edit(image, Random(f"{picture.name}/{name}")) for name, edit in EDITS.items()}
-    scenes = {
-        name: staged(scene, image, rng, around).image for name, scene in SCENES.items() if size == "1 MP"
-    }
-    return {
-        "edits": {name: _outcome(copy, mark) for name, copy in copies.items()},
-        "scenes": {name: _outcome(copy, mark) for name, copy in scenes.items()},
-        "transplants": alone | {str(index): _outcome(copy, mark) for index, copy in enumerate(forged)},
-    }
 
-
-def _outcome(image: Image.Image, mark: Mark) -> Row:
-    matches = [
-        each for each in read_picture(to_pixels(image), mark.key).matches if each.message == mark.message
-    ]
-    return {"read": bool(matches), "works": sorted({str(each.work.name) for each in matches if each.work})}
+def strangers(picture: Path, pool: list[Path]) -> Row:
+    """Parts of the half that is not on record, and pictures that are painted anew from such parts."""
+    rng = Random(picture.name)
+    parts = [_view(_halves(picture)[1], rng) for _ in range(STRANGERS)]
+    painted = [_repainted(part, 1.0, 256) for part in parts[:2] if painters.present()]
+    with _studio(pool, RECORDS - len(SERIES)) as mark:
+        frames = (frame_of(to_pixels(image), torch.device("cpu")) for image in parts + painted)
+        return {
+            "pointed": [[each.work.name for each in lookalikes(frame, mark.key.record)] for frame in frames]
+        }
 
 
 def among_many(picture: Path, pool: list[Path]) -> Row:
     """CPU time, with the record on disk."""
-    with tempfile.TemporaryDirectory() as folder:
-        mark = _mark(picture.name, Path(folder))
-        if (image := _recorded(megapixel(picture), mark, "itself")) is None:
-            return REFUSED
-        mark.key.record.merge(_others([view for _, view in _views(tuple(pool))], mark, MANY - 1))
-        copy = jpeg(resize(crop(image, Random(0), 0.75, 0.75), 0.6), 75)
-        scene = SCENES["collage of 9"](megapixel(picture), Random(0), [megapixel(each) for each in pool[1:9]])
-        unmarked = resize(scene.image, (2e6 / scene.image.width / scene.image.height) ** 0.5)
+    with _studio(pool, MANY - 1) as mark:
+        plain, others = megapixel(picture), [megapixel(each) for each in pool[1:9]]
+        image, scene = (
+            _recorded(plain, mark, "itself"),
+            SCENES["collage of 9"](plain, Random(0), others).image,
+        )
+        marked, unmarked = (
+            jpeg(resize(crop(each, Random(0), 0.75, 0.75), 0.6), 75) for each in (image, plain)
+        )
+        search = resize(scene, (2e6 / scene.width / scene.height) ** 0.5)
 
-        def seconds(shown: Image.Image, works: bool) -> float:
-            pixels, times = to_pixels(shown), []
-            for _ in range(3):
-                start = time.process_time()
-                read_picture(pixels, mark.key, works=works)
-                times.append(time.process_time() - start)
-            return min(times)
+        def reading(shown: Image.Image, works: bool) -> float:
+            return _seconds(partial(read_picture, to_pixels(shown), mark.key, works=works))
 
+        frame = frame_of(to_pixels(unmarked), torch.device("cpu"))
         return {
-            "naming": seconds(copy, True) - seconds(copy, False),
-            "search": seconds(unmarked, True),
-            "bytes": Path(folder, "record.sqlite").stat().st_size / MANY,
-            **_outcome(copy, mark),
+            "naming": reading(marked, True) - reading(marked, False),
+            "likeness": _seconds(partial(lookalikes, frame, mark.key.record)),
+            "search": reading(search, False),
+            "right": _outcome(marked, mark)["named"] and _outcome(unmarked, mark)["pointed"],
+            "bytes": sum(file.stat().st_size for file in Path(mark.key.folder or "").glob("*.sqlite")) / MANY,
         }
+
+
+def _seconds(call: Callable[[], object]) -> float:
+    times = []
+    for _ in range(3):
+        start = time.process_time()
+        call()
+        times.append(time.process_time() - start)
+    return min(times)
 
 
 def report(rows: list[Row]) -> list[str]:
     named = accepted(where(rows, task="naming"))
 
-    def read(kind: str, rows: list[Row]) -> list[list[str]]:
-        return [each["works"] for row in rows for each in row[kind].values() if each["read"]]
+    def results(kind: str, name: str | None = None) -> list[Row]:
+        return [result for row in named for each, result in row[kind].items() if name in (None, each)]
 
-    groups = {f"Edits, {size}": read("edits", where(named, size=size)) for size in _SIZES}
-    groups |= {"Scenes": read("scenes", named)}
-    groups |= {"All": [works for each in groups.values() for works in each]}
-    forged = read("transplants", named)
+    marked = {
+        "The marked pictures themselves": ("files", 100),
+        "Posted variants": ("variants", 95),
+        "A third under lettering": ("lettering", 95),
+        "A third under stickers": ("stickers", 95),
+        "The four suites of edits": ("edits", 98),
+        "Scenes": ("scenes", None),
+    }
+    unmarked = {name: results("unmarked", name) for name in _UNMARKED}
+    unmarked |= {f"img2img from t = {level}": results("img2img", str(level)) for level in _LEVELS}
+    forged = [each for each in results("transplants") if each["read"]]
+    others = [bool(each) for row in where(rows, task="strangers") for each in row["pointed"]]
     return [
-        f"Each picture has {len(_NEAR)} near-duplicates among {RECORDS:,} records of one message.",
+        f"Each picture is one of a series of {len(SERIES)}, among {RECORDS:,} entries of one message.",
         table(
-            ["Copies", "That read", "Right picture", "A near-duplicate", "Another picture", "None"],
-            [_line(name, works) for name, works in groups.items()],
+            ["Copies", "Tried", "That read", "Of those, named", "A candidate", "Named wrongly"],
+            [[title, *_named(results(kind), least)] for title, (kind, least) in marked.items()],
         ),
         table(
-            ["Transplants", "That read", "Passed as a work"],
+            ["Copies", "Tried", "That read", "Pointed to", "With an unrelated picture"],
+            [[title, *_pointed(each)] for title, each in unmarked.items()],
+        ),
+        table(
+            ["Not the artist's", "Tried", "Named or pointed to"],
             [
                 [
-                    sum(len(row["transplants"]) for row in named),
+                    "Copied marks that read",
                     len(forged),
-                    figure(sum(map(bool, forged)), 0, most=0),
-                ]
+                    figure(_count(forged, "pointed", "wrong", "stray"), 0, most=0),
+                ],
+                ["Pictures of like subjects", len(others), figure(sum(others), 0, most=len(others) // 1000)],
             ],
         ),
         table(
-            [f"Among {MANY:,} records", "Naming", "A whole search", "Ratio", "Bytes a record"],
+            [f"Right among {MANY:,}", "A whole search", "Naming", "Likeness", "Bytes an entry"],
             [
                 [
-                    ", ".join(row["works"]) or "none",
-                    *(figure(row[kind], 2, " s") for kind in ("naming", "search")),
-                    figure(row["naming"] / row["search"], 2, most=1),
+                    row["right"],
+                    figure(row["search"], 2, " s"),
+                    *(
+                        figure(row[kind], 2, " s", most=round(row["search"], 2))
+                        for kind in ("naming", "likeness")
+                    ),
                     figure(row["bytes"], 0, most=6144),
                 ]
-                for row in accepted(where(rows, task="among_many"))
+                for row in where(rows, task="among_many")
             ],
         ),
     ]
 
 
-def _line(name: str, results: list[list[str]]) -> list[object]:
-    return [
-        name,
-        len(results),
-        figure(100 * mean(works == ["itself"] for works in results), 1, "%", 98 if name == "All" else None),
-        sum(any(work in _NEAR for work in works) for works in results),
-        sum(any(work.startswith("other") for work in works) for works in results),
-        results.count([]),
-    ]
+def _count(results: list[Row], *kinds: str) -> int:
+    return sum(any(result[kind] for kind in kinds) for result in results)
+
+
+def _named(results: list[Row], least: float | None) -> list[object]:
+    read = [result for result in results if result["read"]]
+    rate = figure(100 * mean(result["named"] for result in read), 1, "%", least)
+    return [len(results), len(read), rate, _count(read, "listed"), figure(_count(read, "wrong"), 0, most=0)]
+
+
+def _pointed(results: list[Row]) -> list[object]:
+    rate = figure(100 * mean(result["pointed"] for result in results), 1, "%", 95)
+    return [len(results), _count(results, "read"), rate, _count(results, "stray", "wrong")]

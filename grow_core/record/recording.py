@@ -100,17 +100,16 @@ def entry_on(grid: Grid, pixels: Tensor, word: int | None, alpha: Tensor | None 
 
 def keep(entry: Recorded, mark: Mark, origin: Origin) -> Recorded:
     """A picture has one entry, however often it is marked, topped up or saved."""
-    record, entry = mark.key.record, _described(entry, origin)
-    base = entry.base_sha256 or entry.pixels_sha256
-    versions = _versions(record, mark.word, base, entry.pixels_sha256) or _saved_from(entry, record)
-    for other in versions[:1]:
-        entry = replace(entry, grown=entry.grown or other.grown)
-        base = other.base_sha256 or other.pixels_sha256
-    id = next((other.id for other in versions if _completes(entry, other)), entry.id)
-    sketch = b"" if entry.name and not entry.grown else entry.sketch  # or else a file may yet come
-    entry = replace(entry, id=id, base_sha256=base, sketch=sketch)
-    record.add(entry)
-    return record.get(entry.id) or entry
+    record, base = mark.key.record, origin.base_sha256 or entry.pixels_sha256
+    versions = _versions(record, mark.word, base, entry.pixels_sha256)
+    base = next((other.base_sha256 for other in versions if other.base_sha256), base)
+    described = _described(entry, replace(origin, base_sha256=base))
+    same = [other for other in versions if _completes(entry, other, origin)] or _saved_as(
+        entry, record, origin
+    )
+    id = same[0].id if same else entry.id
+    record.add(replace(described, id=id))
+    return record.get(id) or described
 
 
 def record_unmarked(
@@ -120,7 +119,6 @@ def record_unmarked(
     if known := record.with_hash(origin.sha256) if origin.sha256 else []:
         return known[0], False
     entry = _described(entry_on(Grid(octave_for(*pixels.shape[1:]), 0, 0), pixels, None, alpha), origin)
-    entry = replace(entry, sketch=b"")
     known = [
         each for each in record.with_hash(entry.pixels_sha256) if each.pixels_sha256 == entry.pixels_sha256
     ]
@@ -162,6 +160,7 @@ def _described(entry: Recorded, origin: Origin) -> Recorded:
         entry,
         **vars(origin)
         | {
+            "sketch": b"" if origin.name else entry.sketch,  # it only waits for the first file
             "name": cut(origin.name, MAX_NAME_BYTES),
             "title": cut(title, MAX_NAME_BYTES),
             "prompt": cut(origin.prompt, MAX_PROMPT_BYTES),
@@ -175,25 +174,25 @@ def _versions(record: Record, word: int, *hashes: str) -> list[Recorded]:
     return [entry for entry in found if entry.word == word and entry.moment is None]
 
 
-def _saved_from(entry: Recorded, record: Record) -> list[Recorded]:
-    """The entry of this picture before another program decoded or compressed it, which no hash finds."""
-    if entry.word is None:
-        return []
-    table = table_of(record.descriptors(prefix(entry.word, entry.octave, entry.shift_x, entry.shift_y)))
-    ids = table["id"][(table["size"] == (entry.width, entry.height)).all(1)]
-    changes = {
-        other: np.abs(np.subtract(list(entry.sketch), list(other.sketch))).max()
-        for other in record.with_ids(f"{id:016x}" for id in ids)
-        if len(other.sketch) == len(entry.sketch) and (entry.name or (other.grown and not entry.grown))
-    }
-    return sorted((other for other in changes if changes[other] <= _TOPPED_UP), key=changes.__getitem__)
-
-
-def _completes(entry: Recorded, other: Recorded) -> bool:
+def _completes(entry: Recorded, other: Recorded, origin: Origin) -> bool:
     """Of two versions of one picture. New pixels with no file stay apart, or their hash would be lost."""
     if (entry.octave, entry.shift_x, entry.shift_y) != (other.octave, other.shift_x, other.shift_y):
         return False
-    return bool(entry.name or other.grown or other.pixels_sha256 in (entry.pixels_sha256, entry.base_sha256))
+    return bool(
+        origin.name or other.grown or other.pixels_sha256 in (entry.pixels_sha256, origin.base_sha256)
+    )
+
+
+def _saved_as(entry: Recorded, record: Record, origin: Origin) -> list[Recorded]:
+    """The entry that this picture had before the host decoded or compressed it, which no hash finds."""
+    table = table_of(record.descriptors(prefix(entry.word or 0, entry.octave, entry.shift_x, entry.shift_y)))
+    ids = table["id"][(table["size"] == (entry.width, entry.height)).all(1)]
+    changes = {}
+    for other in record.with_ids(f"{id:016x}" for id in ids):
+        from_sampler = other.grown and other.base_sha256 == other.pixels_sha256
+        if len(other.sketch) == len(entry.sketch) and (origin.name or (origin.base_sha256 and from_sampler)):
+            changes[other] = np.abs(np.subtract(list(entry.sketch), list(other.sketch))).max()
+    return sorted((other for other in changes if changes[other] <= _TOPPED_UP), key=changes.__getitem__)
 
 
 def _on_grey(pixels: Tensor, alpha: Tensor | None) -> Frame:
