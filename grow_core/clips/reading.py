@@ -36,14 +36,13 @@ def read_clip(
     cancel: Cancel = lambda: None,
     works: bool = True,
     other_keys: Sequence[Key] = (),
-    sha256: str | None = None,
 ) -> ClipReading:
     """As `read_picture`. Each match also has the times at which its mark shows."""
     keys = [key] if isinstance(key, Key) else list(dict.fromkeys(key))
     scan_for = partial(Scan, clip, device=device or torch.device("cpu"), cancel=cancel, blind=blind)
 
     def matches_of(scan: Scan) -> tuple[ClipMatch, ...]:
-        found = (_matches(clip, track, blind, works, sha256, cancel) for track in scan.tracks())
+        found = (_matches(clip, track, blind, works, cancel) for track in scan.tracks())
         return _joined([match for matches in found for match in matches])
 
     matches = matches_of(scan := scan_for(keys))
@@ -64,9 +63,7 @@ def read_clip(
     return replace(reading, advice=advise(reading, clip.size[::-1], False, tried, "clip"))
 
 
-def _matches(
-    clip: Clip, track: Track, blind: bool, works: bool, sha256: str | None, cancel: Cancel
-) -> list[ClipMatch]:
+def _matches(clip: Clip, track: Track, blind: bool, works: bool, cancel: Cancel) -> list[ClipMatch]:
     def match(stretch: Stretch, damaged: bool = False) -> ClipMatch:
         find = replace(track.find, verdict=replace(track.find.verdict, z_score=track.z_score))
         still = match_of(find, track.key, Box(0, 0, *clip.size[::-1]), blind, stretch.naming)
@@ -77,7 +74,7 @@ def _matches(
     unnamed = Stretch(Naming(), track.runs[0][0], track.runs)
     try:
         known = works and track.find.verdict.word is not None and track.key.record.count()
-        return [match(each) for each in (stretches_of(clip, track, sha256, cancel) if known else [unnamed])]
+        return [match(each) for each in (stretches_of(clip, track, cancel) if known else [unnamed])]
     except DamagedRecordError:
         return [match(unnamed, damaged=True)]
 

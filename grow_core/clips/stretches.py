@@ -27,12 +27,14 @@ class Stretch:
     runs: list[Run]
 
 
-def stretches_of(clip: Clip, track: Track, sha256: str | None, cancel: Cancel) -> list[Stretch]:
+def stretches_of(clip: Clip, track: Track, cancel: Cancel) -> list[Stretch]:
     @cache
     def naming(index: int) -> Naming:
         cancel()
         frame = frame_of(clip.picture(index), torch.device("cpu"), _SIDE)
-        return identify(frame, track.region_at(index), track.find.verdict, track.key.record, sha256)[0][1]
+        return identify(frame, track.region_at(index), track.find.verdict, track.key.record, clip.sha256)[0][
+            1
+        ]
 
     start = min(track.runs)[0]
     if (work := naming(start).work) and work.exact:

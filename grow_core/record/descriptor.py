@@ -42,7 +42,7 @@ def describe(entry: Recorded) -> bytes:
 
 def work_of(entry: Recorded) -> str:
     """What the files of one picture share, or the frames of one clip."""
-    return entry.clip or (entry.base_sha256 or entry.id)[:16]
+    return (entry.base_sha256 or entry.clip or entry.id)[:16]
 
 
 def prefix(word: int, *grid: int) -> bytes:

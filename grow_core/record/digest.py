@@ -4,6 +4,7 @@ import hashlib
 
 from torch import Tensor
 
+from ..signal.clip import Clip
 from ..signal.pixels import strips, to_image
 
 
@@ -16,3 +17,11 @@ def pixels_sha256(pixels: Tensor, alpha: Tensor | None = None) -> str:
         for rows in strips(len(alpha)):
             digest.update((255 * alpha[rows].float()).round().byte().cpu().numpy().tobytes())
     return digest.hexdigest()
+
+
+def clip_sha256(clip: Clip) -> str:
+    """Of all of it, since two clips can differ in one frame."""
+    parts = (
+        [clip.sha256] if clip.sha256 else [pixels_sha256(clip.picture(index)) for index in range(len(clip))]
+    )
+    return hashlib.sha256(" ".join(parts).encode()).hexdigest()

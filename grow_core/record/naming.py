@@ -96,13 +96,10 @@ def _tables(
 
 
 def _alike(view: View, leads: list[Lead], record: Record) -> list[Comparison]:
-    """Each work once, best first."""
+    """Best first."""
     entries = {entry.id: entry for entry in record.with_ids(lead.id for lead in leads)}
     compared = (compare(view, entries[id], box, loose) for id, box, loose in leads if id in entries)
-    works: dict[object, Comparison] = {}
-    for each in sorted((each for each in compared if each.likeness.enough), key=lambda each: -each.explained):
-        works.setdefault((each.entry.word, work_of(each.entry)), each)
-    return list(works.values())
+    return sorted((each for each in compared if each.likeness.enough), key=lambda each: -each.explained)
 
 
 def _by_place(alike: list[Comparison]) -> Iterator[list[Comparison]]:
@@ -117,7 +114,11 @@ def _by_place(alike: list[Comparison]) -> Iterator[list[Comparison]]:
 
 
 def _rivals(alike: list[Comparison]) -> list[Comparison]:
-    return [each for each in alike if each.explained > _RIVAL * alike[0].explained]
+    """Each work once, unless it explains far less than the best."""
+    works: dict[object, Comparison] = {}
+    for each in alike:
+        works.setdefault((each.entry.word, work_of(each.entry)), each)
+    return [each for each in works.values() if each.explained > _RIVAL * alike[0].explained]
 
 
 def _named(region: Region, rivals: list[Comparison]) -> tuple[Region, Naming]:

@@ -4,7 +4,6 @@ import hashlib
 import io
 import math
 from dataclasses import dataclass, replace
-from operator import itemgetter
 
 import numpy as np
 import torch
@@ -15,18 +14,14 @@ from torch import Tensor
 
 from ..clips.result import Times
 from ..disk import now
-from ..embed.copies import checked_alpha, flattened
-from ..embed.mark import Mark, signs_of
-from ..errors import GrowError
-from ..format.constants import CELL, CODED_BITS, OCTAVES, TILE, octave_for
-from ..format.pattern import pattern_for
+from ..embed.mark import Mark
+from ..format.constants import TILE, octave_for
+from ..signal.alpha import checked_alpha, flattened
 from ..signal.clip import Clip
 from ..signal.frame import Frame, frame_of
 from ..signal.geometry import Grid
 from ..signal.pixels import to_image
-from ..signal.projection import Projection
 from ..signal.resample import resample
-from ..signal.whitening import score
 from .database import Record
 from .descriptor import GREY, prefix
 from .digest import pixels_sha256
@@ -37,7 +32,7 @@ from .shortlist import near, table_of
 _APART = 6  # cells between the shifts of near-duplicates, while the tile has room
 _SKETCH_SIDE = 32  # blocks, whose exact means tell a picture that was saved from one that was changed
 _TOPPED_UP = 2  # levels by which topping up and saving can move one
-_TITLE_WORDS = 8
+_TITLE_WORDS, _TITLE_LENGTH = 8, 60
 _THUMBNAIL_SIDE = 176  # of a square of the same area
 _THUMBNAILS = ((1, 92), (1, 75), (0.9, 55), (0.8, 40), (0.65, 35), (0.5, 30), (0.25, 20))  # scale, quality
 
@@ -72,11 +67,8 @@ def free_shifts(pixels: Tensor, mark: Mark, base: str, alpha: Tensor | None = No
     return torch.from_numpy(distances >= min(_APART, distances.max())).flatten()
 
 
-def entry_for(pixels: Tensor, mark: Mark, alpha: Tensor | None = None, grid: Grid | None = None) -> Recorded:
+def entry_for(pixels: Tensor, mark: Mark, alpha: Tensor | None, grid: Grid) -> Recorded:
     """`pixels` is (3, H, W) as it was marked, and `alpha` (H, W). Writes nothing."""
-    grid = grid or _grid_of(
-        frame_of(pixels if alpha is None else flattened(pixels, alpha, GREY), pixels.device), mark
-    )
     return entry_on(grid, pixels, mark.word, alpha)
 
 
@@ -101,15 +93,14 @@ def entry_on(grid: Grid, pixels: Tensor, word: int | None, alpha: Tensor | None 
 def keep(entry: Recorded, mark: Mark, origin: Origin) -> Recorded:
     """A picture has one entry, however often it is marked, topped up or saved."""
     record, base = mark.key.record, origin.base_sha256 or entry.pixels_sha256
-    versions = _versions(record, mark.word, base, entry.pixels_sha256)
-    base = next((other.base_sha256 for other in versions if other.base_sha256), base)
-    described = _described(entry, replace(origin, base_sha256=base))
-    same = [other for other in versions if _completes(entry, other, origin)] or _saved_as(
-        entry, record, origin
-    )
-    id = same[0].id if same else entry.id
-    record.add(replace(described, id=id))
-    return record.get(id) or described
+    versions = _versions(record, mark.word, base, entry.pixels_sha256) or _saved_as(entry, record, origin)
+    versions = [other for other in versions if other.moment is None]
+    id = next((other.id for other in versions if _completes(entry, other, origin)), entry.id)
+    # The sampler's entry takes the host's pixels as its base, by which a second file will find it.
+    base = next((other.base_sha256 or base for other in versions if not _from_sampler(other)), base)
+    entry = replace(_described(entry, origin), id=id, base_sha256=base)
+    record.add(entry)
+    return record.get(id) or entry
 
 
 def record_unmarked(
@@ -119,10 +110,11 @@ def record_unmarked(
     if known := record.with_hash(origin.sha256) if origin.sha256 else []:
         return known[0], False
     entry = _described(entry_on(Grid(octave_for(*pixels.shape[1:]), 0, 0), pixels, None, alpha), origin)
+    same = entry.pixels_sha256, entry.width, None
     known = [
-        each for each in record.with_hash(entry.pixels_sha256) if each.pixels_sha256 == entry.pixels_sha256
+        each for each in record.with_hash(same[0]) if (each.pixels_sha256, each.width, each.moment) == same
     ]
-    if known := [each for each in known if (each.width, each.moment) == (entry.width, None)]:
+    if known:
         entry = replace(known[0], name=entry.name, sha256=entry.sha256, source_sha256=None, settings=None)
     record.add(entry)
     return entry, not known
@@ -152,47 +144,47 @@ def _id(*parts: object) -> str:
 
 
 def _described(entry: Recorded, origin: Origin) -> Recorded:
-    words = " ".join((origin.prompt or "").split()[:_TITLE_WORDS])[:60].strip(" ,")
-    title = origin.title or ", ".join(
-        filter(None, [words, origin.seed is not None and f"seed {origin.seed}"])
-    )
-    return replace(
-        entry,
-        **vars(origin)
-        | {
-            "sketch": b"" if origin.name else entry.sketch,  # it only waits for the first file
-            "name": cut(origin.name, MAX_NAME_BYTES),
-            "title": cut(title, MAX_NAME_BYTES),
-            "prompt": cut(origin.prompt, MAX_PROMPT_BYTES),
-        },
-    )
+    words = " ".join((origin.prompt or "").split()[:_TITLE_WORDS])[:_TITLE_LENGTH].strip(" ,")
+    seed = "" if origin.seed is None else f"seed {origin.seed}"
+    texts = {
+        "name": cut(origin.name, MAX_NAME_BYTES),
+        "title": cut(origin.title or ", ".join(filter(None, [words, seed])), MAX_NAME_BYTES),
+        "prompt": cut(origin.prompt, MAX_PROMPT_BYTES),
+    }
+    sketch = b"" if origin.name else entry.sketch  # it only waits for the first file
+    return replace(entry, **vars(origin) | texts, sketch=sketch)
 
 
 def _versions(record: Record, word: int, *hashes: str) -> list[Recorded]:
     """The entries of the picture with these pixels, before or after marking."""
     found = (entry for each in dict.fromkeys(hashes) for entry in record.with_hash(each))
-    return [entry for entry in found if entry.word == word and entry.moment is None]
+    return [entry for entry in found if entry.word == word]
 
 
 def _completes(entry: Recorded, other: Recorded, origin: Origin) -> bool:
     """Of two versions of one picture. New pixels with no file stay apart, or their hash would be lost."""
     if (entry.octave, entry.shift_x, entry.shift_y) != (other.octave, other.shift_x, other.shift_y):
         return False
-    return bool(
-        origin.name or other.grown or other.pixels_sha256 in (entry.pixels_sha256, origin.base_sha256)
-    )
+    same_pixels = other.pixels_sha256 in (entry.pixels_sha256, origin.base_sha256)
+    return bool(same_pixels or origin.name or other.grown)
 
 
 def _saved_as(entry: Recorded, record: Record, origin: Origin) -> list[Recorded]:
     """The entry that this picture had before the host decoded or compressed it, which no hash finds."""
     table = table_of(record.descriptors(prefix(entry.word or 0, entry.octave, entry.shift_x, entry.shift_y)))
     ids = table["id"][(table["size"] == (entry.width, entry.height)).all(1)]
-    changes = {}
-    for other in record.with_ids(f"{id:016x}" for id in ids):
-        from_sampler = other.grown and other.base_sha256 == other.pixels_sha256
-        if len(other.sketch) == len(entry.sketch) and (origin.name or (origin.base_sha256 and from_sampler)):
-            changes[other] = np.abs(np.subtract(list(entry.sketch), list(other.sketch))).max()
+    changes = {
+        other: np.abs(np.subtract(list(entry.sketch), list(other.sketch))).max()
+        for other in record.with_ids(f"{id:016x}" for id in ids)
+        if len(other.sketch) == len(entry.sketch)
+        if origin.name or (origin.base_sha256 and _from_sampler(other))
+    }
     return sorted((other for other in changes if changes[other] <= _TOPPED_UP), key=changes.__getitem__)
+
+
+def _from_sampler(entry: Recorded) -> bool:
+    """Whether it was recorded with no original and no file."""
+    return entry.base_sha256 == entry.pixels_sha256 and not entry.name
 
 
 def _on_grey(pixels: Tensor, alpha: Tensor | None) -> Frame:
@@ -217,35 +209,3 @@ def _thumbnail(frame: Frame, alpha: Tensor | None) -> bytes:
         if file.tell() <= MAX_THUMBNAIL_BYTES:
             break
     return file.getvalue()
-
-
-_CLEAR, _PRESENT = 6.0, 4.5
-
-
-def _grid_of(frame: Frame, mark: Mark) -> Grid:
-    """A latent with large samples is marked an octave or two up."""
-    first, fits = octave_for(frame.height, frame.width), []
-    for octave in range(first, min(first + 3, OCTAVES)):
-        fits.append(_fit(frame, mark, octave))
-        if fits[-1][0] > _CLEAR:
-            break
-    z_score, grid = max(fits, key=itemgetter(0))
-    if z_score < _PRESENT:
-        raise GrowError(
-            "The picture was not recorded: it does not hold this mark, at the size it was marked."
-        )
-    return grid
-
-
-def _fit(frame: Frame, mark: Mark, octave: int) -> tuple[float, Grid]:
-    """The shift at which the payload fits best, and its z-score."""
-    cell, device = CELL << octave, frame.luma.device
-    rows, columns = max(2, frame.height // cell), max(2, frame.width // cell)
-    step = cell / 2 * frame.luma.shape[1] / frame.height
-    evidence = score(resample(frame.luma, (2 * rows, 2 * columns), step, lobes=2))
-    cells, pattern = resample(evidence, (rows, columns)), pattern_for(mark.key, device)
-    signs = signs_of(mark, octave, device)[:CODED_BITS]
-    projection = Projection(cells, pattern, (signs @ pattern.carriers).view(TILE, TILE))
-    soft = projection(cells)[0, :CODED_BITS]
-    down, across = divmod(int(projection.places[0, 0]), TILE)
-    return float(soft @ signs / (soft.norm() + 1e-12)), Grid(octave, across, down)

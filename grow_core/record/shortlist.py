@@ -18,7 +18,7 @@ from .likeness import Plane, agreement, aligned, gradients
 
 MOST = 16  # pictures or clips on a shortlist
 _KEPT = 400  # boxes that go on to the fine blocks
-_FRAMES = 3  # of one clip, or boxes of one picture
+_FRAMES = 4  # of one clip, or boxes of one picture
 _CLOSE = 0.5  # of the best agreement
 _BATCH = 4096  # entries at a time, which stay in the processor's cache
 DRIFT = 1 / 12  # of its side: how far a clip may have moved from a frame that was kept

@@ -165,7 +165,9 @@ def test_a_recorded_file_is_named_by_its_hash_among_clips_like_it():
     mark_frames(first - (first > 0).byte(), mark, RATE, origin=Origin("b.mp4", "b" * 64))
     (match,) = read_clip(Frames(first, RATE), mark.key).matches
     assert match.work is None and {work.name for work in match.candidates} == {"a.mp4", "b.mp4"}
-    assert read_clip(Frames(first, RATE), mark.key, sha256="a" * 64).matches[0].work.name == "a.mp4"
+    file = Frames(first, RATE)
+    file.sha256 = "a" * 64
+    assert read_clip(file, mark.key).matches[0].work.name == "a.mp4"
 
 
 def test_a_long_marked_clip_is_read_from_few_frames(clip, key):
