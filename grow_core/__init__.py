@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from .media.pictures import open_picture
     from .reading.pipeline import read_any, read_picture, read_through_vae, unreadable
     from .reading.result import Match, Reading
+    from .record.database import Record
     from .record.entry import Recorded
     from .record.recording import Origin, record_unmarked
     from .record.work import Work

@@ -28,9 +28,7 @@ from .signal.geometry import Grid
 
 def read_file(picture: Picture, key: Key | Sequence[Key], **options: Any) -> Reading:
     """As `read_picture`, with the file's transparency and its hash."""
-    reading = read_picture(
-        picture.pixels, key, alpha=picture.opacity, sha256=getattr(picture, "sha256", None), **options
-    )
+    reading = read_picture(picture.pixels, key, alpha=picture.opacity, sha256=picture.sha256, **options)
     if not picture.animated:
         return reading
     pages = "The file has several pages, and only the first was read."

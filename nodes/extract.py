@@ -71,7 +71,7 @@ class GROWExtract(Rescuing):
         cls, image: Tensor, key: KeyChoice, require: bool, vae: Any = None, mask: Tensor | None = None
     ) -> io.NodeOutput:
         if require:
-            with cls.rescuing(image, mask):
+            with cls.rescuing(image, mask, key=key):
                 readings = _require(image, mask, key)
         else:
             secret, encoder = key.load(), None if vae is None else HostVae(vae)

@@ -42,7 +42,7 @@ class GROWMarkImage(Rescuing):
     def execute(
         cls, image: Tensor, key: KeyChoice, strength: float, vae: Any = None, mask: Tensor | None = None
     ) -> io.NodeOutput:
-        with Status() as status, cls.rescuing(image, mask):
+        with Status() as status, cls.rescuing(image, mask, key=key):
             if strength == 0:
                 status.say(OFF)
                 return io.NodeOutput(with_alpha(image, mask), ui=status.ui)

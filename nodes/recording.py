@@ -6,7 +6,7 @@ from comfy_execution.utils import get_executing_context
 from server import PromptServer
 
 from ..grow_core import Origin
-from ..grow_core.media.workflows import prompt_and_seed
+from ..grow_core.media import prompt_and_seed
 
 
 def running_origin() -> Origin:

@@ -46,7 +46,7 @@ def run(arguments: Namespace) -> int:
     with warnings.catch_warnings(), closing(in_order(check, inputs, jobs)) as outcomes:
         warnings.filterwarnings("ignore", module="PIL")  # about metadata, which reading does not need
         _show(outcomes, results, total=sum(1 for _ in inputs) if sys.stderr.isatty() else 0)
-    return results.conclude(inputs.skipped)
+    return results.conclude(inputs.skips)
 
 
 def keys_to_read(store: KeyStore, names: list[str] | None) -> list[Key]:

@@ -42,10 +42,12 @@ class Results:
             causes = [WHY.get(match.caution or "") for match in reading.matches if match.role != AUTHOR]
             self.advice.update(filter(None, [reading.advice, *causes]))
 
-    def conclude(self, skipped: int) -> int:
+    def conclude(self, skipped: list[Failure]) -> int:
         """Sum up, and give the exit code. As with grep, an error outranks a match."""
         total = self.marked + self.unmarked + self.failed
-        others = f" Skipped {counted(skipped, 'other file')}." if skipped else ""
+        others = f" Skipped {counted(len(skipped), 'other file')}." if skipped else ""
+        for each in skipped:
+            note(f"Skipped {each.path}. {each.reason}")
         if not total:
             raise GrowError(f"Found no pictures to read.{others}")
         for line in sorted(self.advice):

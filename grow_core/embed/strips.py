@@ -3,7 +3,6 @@
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..signal.pixels import levels_of, store  # noqa: F401
 from ..signal.resample import widened
 
 

@@ -117,7 +117,3 @@ def _match(reading: Reading, word: int | None) -> Match | None:
 
 def _hidden(page: str) -> str:
     return f"Too much of this picture is transparent: on a {page} page its mark would not read reliably."
-
-
-def survival(pixels: Tensor, mark: Mark, alpha: Tensor | None, device: torch.device | None) -> Verification:
-    return verify(pixels, mark, alpha, device)

@@ -13,7 +13,7 @@ from ..detect.reader import BUILT_IN
 from ..detect.regions import is_blank
 from ..detect.scores import Scores
 from ..detect.search import Cancel, Search
-from ..detect.stages import FULL, SHARES, Depth, Stage, attempts_for, widen  # noqa: F401
+from ..detect.stages import FULL, SHARES, Depth, attempts_for, widen
 from ..errors import DamagedRecordError, GrowError
 from ..keys.key import Key
 from ..record.naming import lookalikes
@@ -21,7 +21,7 @@ from ..signal.alpha import PAGES, checked_alpha, flattened
 from ..signal.frame import check_picture
 from ..vae import Vae
 from .advice import advise
-from .matches import Copy, match_of, matches_of  # noqa: F401
+from .matches import Copy, matches_of
 from .result import Reading, Resemblance
 
 # A survey accepts this many times the chance of a false match, so that it finds what a crop would barely
