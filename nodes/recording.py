@@ -6,15 +6,16 @@ from comfy_execution.utils import get_executing_context
 from server import PromptServer
 
 from ..grow_core import Origin
-from ..grow_core.media import prompt_and_seed
+from ..grow_core.media import loaded_name, prompt_and_seed
 
 
 def running_origin() -> Origin:
     context = get_executing_context()
     if context is None:
         return Origin()
-    prompt, seed = prompt_and_seed(_running_prompt(context.prompt_id), context.node_id)
-    return Origin(prompt=prompt, seed=seed)
+    graph = _running_prompt(context.prompt_id)
+    prompt, seed = prompt_and_seed(graph, context.node_id)
+    return Origin(prompt=prompt, seed=seed, title=None if prompt else loaded_name(graph, context.node_id))
 
 
 def _running_prompt(prompt_id: str) -> Any:

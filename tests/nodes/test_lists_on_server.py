@@ -78,8 +78,7 @@ def test_recipients_get_a_copy_each_that_names_no_one_else(server, graph):
     images = graph.add("VAEDecode", samples=drawn, vae=model[2])
     saver = graph.add("GROWSaveImage", images=images, key=graph.key, recipients=names)
     files = server.pictures(server.run(graph), saver)
-    assert all(json.loads(file.text["prompt"]).keys() == graph.keys() for file in files)
-    assert not any(name in str(file.text) for file in files for name in ("Acme", "Globex", '"ada"'))
+    assert [file.text for file in files] == [{}, {}]
     key = KeyStore(server.base / "user" / "__grow").load("lists")
     assert [(key.ledger.find(each.word).text, each.name, each.seed) for each in key.record.page()] == [
         ("Globex", "ComfyUI_Globex_00001_.png", 77),

@@ -11,7 +11,7 @@ import pytest
 import torch
 from safetensors.torch import save_file
 
-from grow_core import KeyStore, read_picture
+from grow_core import KeyStore, read_file
 from grow_core.cli.parallel import in_order
 from grow_core.detect.reader import Reader
 from tests.core.command import grow, mark, photo, start
@@ -124,7 +124,7 @@ def test_links_and_pipes_do_not_trap_the_walk():
 
 
 def test_a_crash_is_an_error_for_that_file(monkeypatch):
-    monkeypatch.setattr("grow_core.cli.read.read_picture", lambda *_, **__: 1 / 0)
+    monkeypatch.setattr("grow_core.cli.read.read_file", lambda *_, **__: 1 / 0)
     result = grow("read", ".")
     assert result.code == 2 and result.err.count("ZeroDivisionError") == 2
 
@@ -132,11 +132,11 @@ def test_a_crash_is_an_error_for_that_file(monkeypatch):
 def test_own_readers_are_checked_then_used(monkeypatch):
     seen = []
 
-    def spy(pixels, **options):
+    def spy(picture, **options):
         seen.extend(options["readers"])
-        return read_picture(pixels, **options)
+        return read_file(picture, **options)
 
-    monkeypatch.setattr("grow_core.cli.read.read_picture", spy)
+    monkeypatch.setattr("grow_core.cli.read.read_file", spy)
     for name in "ab":
         save_file(Reader().state_dict(), name)
     save_file({"other": torch.zeros(1)}, "wrong")
