@@ -1,3 +1,0 @@
-"""Moved to the reader."""
-
-from ..reading.pipeline import read_any, unreadable  # noqa: F401
