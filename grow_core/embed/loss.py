@@ -22,7 +22,8 @@ class DeadZone:
 
     least: Tensor  # (B, 2): of the payload, and of the pilot
     most: Tensor | None  # (B, 2)
-    scatter: Tensor  # (B, 1): how far one bit may stray from the bits' mean
+    below: Tensor  # (B, 1): how far one bit may fall under the bits' mean
+    above: Tensor  # and rise over it
 
 
 @dataclass(frozen=True)
@@ -54,4 +55,4 @@ def dct_loss_gradient(scores: Scores, zone: DeadZone) -> Tensor:
 def _residuals(scores: Scores, zone: DeadZone) -> tuple[Tensor, Tensor]:
     """How far outside the zone the two z-scores lie, and each bit."""
     totals, strays = scores.totals, scores.strays
-    return totals - totals.clamp(zone.least, zone.most), strays - strays.clamp(-zone.scatter, zone.scatter)
+    return totals - totals.clamp(zone.least, zone.most), strays - strays.clamp(-zone.below, zone.above)

@@ -81,10 +81,7 @@ def measure(view: View, mark: Mark, allowed: Tensor | None = None) -> Measuremen
 
 def descent(now: Measurement, target: Tensor, strength: float, curvature: Tensor) -> Tensor:
     """(B, h, w): −η ∇L as a pattern. `curvature` is the z-score that a pattern of unit RMS adds."""
-    # A grown mark's bits are uneven, but what they hold beyond the target makes up for that.
-    surplus = (now.z_score - target).clamp(min=0) / _SURPLUS
-    scatter = (SCATTER / max(strength, 1e-6) + surplus) * _is_ours(*now.scores.totals.split(1, 1))
-    gradient = dct_loss_gradient(now.scores, _dead_zone(target, scatter, now.view))
+    gradient = dct_loss_gradient(now.scores, _dead_zone(now, target, strength))
     return now.pattern(-_step_size(gradient, curvature, target) * gradient)
 
 
@@ -106,10 +103,16 @@ def _is_ours(payload: Tensor, pilot: Tensor) -> Tensor:
     return pilot <= (2 * payload).clamp(min=6)
 
 
-def _dead_zone(target: Tensor, scatter: Tensor, view: View) -> DeadZone:
-    """The kept part of a picture may hold more of the mark than the rest would aim at by itself."""
-    both = torch.cat([target, view.allowance.pilot * target], 1)
-    return DeadZone(both, both if view.whole else None, scatter)
+def _dead_zone(now: Measurement, target: Tensor, strength: float) -> DeadZone:
+    """A mark that is there already, as one that grew, is never taken down: only its weak bits are raised."""
+    both, ours = (
+        torch.cat([target, now.view.allowance.pilot * target], 1),
+        _is_ours(*now.scores.totals.split(1, 1)),
+    )
+    scatter = ours * (SCATTER / max(strength, 1e-6) + (now.z_score - target).clamp(min=0) / _SURPLUS)
+    if now.view.whole:
+        return DeadZone(both, both, scatter, scatter)
+    return DeadZone(both, None, scatter, scatter.masked_fill(ours, torch.inf))
 
 
 def _step_size(gradient: Tensor, curvature: Tensor, target: Tensor) -> Tensor:

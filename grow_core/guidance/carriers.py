@@ -53,23 +53,47 @@ class Direction:
 class Carriers:
     """From (B, C, h, w) latents to the coefficients of every tile, which white noise leaves white.
 
-    `shifts` is (B, 1), as `Projection` takes it. A tile that the frame cuts is taken as zero beyond it.
+    `shifts` is (B, 1), as `Projection` takes it. What the frame cuts off a tile counts as zero, and so does
+    all that is not `painted`, a (B, h, w) mask.
     """
 
-    def __init__(self, direction: Direction, mark: Mark, shape: Sequence[int], shifts: Tensor) -> None:
+    def __init__(
+        self,
+        direction: Direction,
+        mark: Mark,
+        shape: Sequence[int],
+        shifts: Tensor,
+        painted: Tensor | None = None,
+    ) -> None:
         layout, self._direction = Layout.of(shape, direction.downscale), direction.to(shifts.device)
         step = direction.downscale / direction.cells / layout.cell
         self._down = _basis(shape[-2] * direction.cells, step, shifts // TILE)
         self._across = _basis(shape[-1] * direction.cells, step, shifts % TILE)
+        self._transposed = self._down.mT, self._across.mT
+        self._painted = None if painted is None else painted[:, None] > 0
+        self.whole = painted is None and not any(side % (TILE * layout.cell) for side in layout.pixels)
         tiles = self._down.shape[3] // TILE, self._across.shape[3] // TILE
+        ones = self._down.new_ones(TILE, TILE)
+        self._blocks = [torch.block_diag(*[ones] * count) for count in tiles]
         # The sign that the message gives each coefficient, or 0 if that is no carrier.
         self.signs = _signs(mark, layout.octave, shifts.device).tile(tiles)
 
     def __call__(self, latent: Tensor) -> Tensor:
-        return self._down.mT @ self._direction.plane(latent) @ self._across
+        return self._transposed[0] @ self._direction.plane(self.confined(latent)) @ self._across
 
     def adjoint(self, coefficients: Tensor) -> Tensor:
-        return self._direction.latent(self._down @ coefficients @ self._across.mT)
+        return self.confined(self._direction.latent(self._down @ coefficients @ self._transposed[1]))
+
+    def confined(self, latent: Tensor) -> Tensor:
+        return latent if self._painted is None else latent * self._painted
+
+    def within(self, coefficients: Tensor) -> Tensor:
+        """What the latent can hold of them."""
+        return coefficients if self.whole else self(self.adjoint(coefficients))
+
+    def by_tile(self, values: Tensor) -> Tensor:
+        """In place of each coefficient's value, the sum over its tile."""
+        return self._blocks[0] @ values @ self._blocks[1]
 
 
 def _basis(samples: int, step: float, shifts: Tensor) -> Tensor:

@@ -15,7 +15,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from ..embed.layout import Layout
@@ -28,6 +27,8 @@ from ..signal.resample import resample
 from .carriers import Carriers, Direction
 
 HELD = 0.43  # sigma over alpha, down to which `hold` acts. Later noise no longer becomes detail in the band
+_STALE = 0.98  # a step settles the noise that it meets, so the next waits until some of that is replaced
+_PICTURE = (1, 2, 3)  # the dimensions of one picture of a batch
 _LEVELS = 32  # about the levels of luma in a unit of latent
 
 
@@ -79,73 +80,80 @@ class Guide:
     """Lives for one run. All of a call is tensor arithmetic, so a GPU never waits."""
 
     def __init__(self, mark: Mark, direction: Direction, settings: Settings, run: Run) -> None:
-        self.mark, self.strength, self.painted, self._flow = mark, settings.strength, run.painted, run.flow
-        self.shifts = _shifts(mark, direction, run)
-        self._carriers = carriers = Carriers(direction, mark, run.source.shape, self.shifts)
-        self._free = run.source.new_ones(run.source[:, :1].shape)
-        if run.painted is not None:
-            self._free *= run.painted[:, None] > 0
-        self._samples = self._free.sum((1, 2, 3), keepdim=True) * run.source.shape[1]
-        self._bounds = _bounds(settings, run)
+        self.mark, self.strength, self.painted = mark, settings.strength, run.painted
+        self.shifts, self._bounds = _shifts(mark, direction, run), _bounds(settings, run)
+        self._carriers = carriers = Carriers(direction, mark, run.source.shape, self.shifts, run.painted)
+        self._flow, self._one = run.flow, run.source.new_ones(())
+        self._samples = carriers.confined(torch.ones_like(run.source)).sum(_PICTURE, keepdim=True)
 
         # A lower strength turns fewer carriers. Turning each part of the way would drain the band.
         generator, shape = torch.Generator().manual_seed(0), carriers.signs.shape
         self._signs = carriers.signs * (torch.rand(shape, generator=generator) < self.strength).to(run.source)
-        # Noise for what the frame cuts off a tile, and inpainting keeps. Without it the rest would drain too.
-        beyond = torch.randn(shape, generator=generator).to(run.source)
-        self._beyond = beyond - self._project(carriers.adjoint(beyond))
-        self._offset = torch.zeros_like(self._beyond)  # the corrections so far, as coefficients of noise
-        self._centre = self._project(run.source)  # of x0, less what the model made of the noise
+        self._mask = self._signs.abs()
+        self._centre = carriers(run.source)  # of x0, less what the model made of the noise
+        self._offset = torch.zeros_like(self._centre)  # the corrections so far, as coefficients of noise
+        self._turned = torch.zeros_like(self._samples)  # how much of the noise has had its correction
         self._last: tuple[Tensor, Tensor] | None = None  # x0, and the direction of the sampler's own noise
 
     def predict(self, model: Callable[[Tensor], Tensor], x: Tensor, sigma: Tensor) -> Tensor:
         """One guided call of `model`, which goes from x to x0."""
-        sigma, flat = sigma.max().float(), x.float().flatten(1, -3)
+        sigma, flat = sigma.max(), x.float().flatten(1, -3)
         alpha = self._alpha(sigma)
         self._fade(flat, alpha, sigma)
-        own = self._project(flat)
-        noise = (own - alpha * self._centre).div_(sigma).add_(self._beyond).add_(self._offset)
-        gradient = noise_loss_gradient(noise, self._signs).nan_to_num_(0, 0, 0)
-        self._offset.addcmul_(gradient, (sigma > self._bounds[0]) & (sigma < self._bounds[1]), value=-1)
-        shown = self._with_offset(flat, sigma)
+        own = self._carriers(flat)
+        self._correct(self._with_offset(own, sigma).addcmul_(self._centre, alpha, value=-1), sigma)
+        shown = flat.addcmul(self._carriers.adjoint(self._offset), sigma)
         x0 = model(shown.view_as(x).to(x.dtype))
-        self._remember(flat, shown, x0.float().flatten(1, -3), alpha)
+        self._remember(flat, self._with_offset(own, sigma), x0.float().flatten(1, -3), alpha)
         return x0
 
-    def unfinished(self, latent: Tensor, sigma: float) -> Tensor:
+    def unfinished(self, latent: Tensor, last_sigma: float) -> Tensor:
         """What to add to a run's result, x over alpha, so that the noise left in it holds the corrections."""
-        alpha, flat = self._alpha(sigma), latent.float().flatten(1, -3).to(self._free.device)
-        self._fade(alpha * flat, alpha, sigma)
-        return self._with_offset(torch.zeros_like(flat), sigma / alpha).view_as(latent).to(latent)
+        alpha = self._alpha(sigma := last_sigma * self._one)
+        self._fade(alpha * latent.flatten(1, -3), alpha, sigma)
+        return (sigma / alpha * self._carriers.adjoint(self._offset)).view_as(latent)
 
-    def _alpha[Sigma: (Tensor, float)](self, sigma: Sigma) -> Sigma | float:
-        return 1 - sigma if self._flow else 1.0
+    def _alpha(self, sigma: Tensor) -> Tensor:
+        return 1 - sigma if self._flow else self._one
 
-    def _project(self, latent: Tensor) -> Tensor:
-        return self._carriers(latent if self.painted is None else latent * self._free)
+    def _with_offset(self, coefficients: Tensor, sigma: Tensor) -> Tensor:
+        return coefficients.addcmul(self._carriers.within(self._offset), sigma)
 
-    def _with_offset(self, x: Tensor, sigma: Tensor | float) -> Tensor:
-        return x.addcmul(self._carriers.adjoint(self._offset), self._free * sigma)
+    def _correct(self, noise: Tensor, sigma: Tensor) -> None:
+        """`noise` is sigma times the coefficients of the implied noise."""
+        gradient = noise_loss_gradient(noise, self._signs)
+        if not self._carriers.whole:
+            # A part of a tile takes only a part of a step, and would lose power. This longer one keeps it.
+            reached = gradient * self._carriers.within(gradient)
+            gradient *= self._carriers.by_tile(gradient.square()) / self._carriers.by_tile(reached)
+        due = (sigma.clamp(*self._bounds) == sigma) & (self._turned < _STALE)
+        self._turned.masked_fill_(due, 1)
+        self._offset.addcmul_(gradient.nan_to_num_(0, 0, 0), due / sigma, value=-1)
 
-    def _fade(self, x: Tensor, alpha: Tensor | float, sigma: Tensor | float) -> None:
+    def _fade(self, x: Tensor, alpha: Tensor, sigma: Tensor) -> None:
         """Ancestral and SDE samplers put fresh noise in place of some of the old, corrections and all."""
         if self._last is not None:
             x0, direction = self._last
-            noise = (x - alpha * x0).mul_(self._free / sigma)
-            fresh = (_dot(noise, noise) - _dot(noise, direction).square()) / self._samples
-            self._offset *= (1 - fresh).clamp_(min=0).sqrt_().nan_to_num_(0)
+            noise = self._carriers.confined(x.addcmul(x0, alpha, value=-1)).div_(sigma)
+            old = _dot(noise, direction)
+            fresh = _dot(noise, noise).addcmul_(old, old, value=-1)
+            kept = self._one.addcdiv(fresh, self._samples, value=-1).sqrt_().nan_to_num_(0)
+            self._offset *= kept
+            self._turned *= kept
 
-    def _remember(self, x: Tensor, shown: Tensor, x0: Tensor, alpha: Tensor | float) -> None:
-        """Turning the noise about the whole x0 would, once detail has formed, push that detail further."""
-        signal = alpha * x0
-        self._last = x0.clone(), F.normalize((x - signal).mul_(self._free), dim=(1, 2, 3))  # type: ignore[arg-type]
-        noise, predicted = self._project(shown - signal).mul_(self._signs), self._project(x0)
-        noise = noise.mul_(self._signs)
-        self._centre = predicted - noise * (_dot(predicted, noise) / _dot(noise, noise)).clamp_(min=0)
+    def _remember(self, x: Tensor, shown: Tensor, x0: Tensor, alpha: Tensor) -> None:
+        """`shown` is the coefficients of the x that the model saw."""
+        own = self._carriers.confined(x.addcmul(x0, alpha, value=-1))
+        self._last = x0, own.div_(torch.linalg.vector_norm(own, dim=_PICTURE, keepdim=True))
+        predicted = self._carriers(x0)
+        noise = shown.addcmul_(predicted, alpha, value=-1).mul_(self._mask)
+        # Turning the noise about the whole x0 would, once detail has formed, push that detail further.
+        made = (_dot(predicted, noise) / _dot(noise, noise)).clamp_(min=0)
+        self._centre = predicted.addcmul_(noise, made, value=-1)
 
 
 def _dot(first: Tensor, second: Tensor) -> Tensor:
-    return (first * second).sum((1, 2, 3), keepdim=True)
+    return (first * second).sum(_PICTURE, keepdim=True)
 
 
 def _bounds(settings: Settings, run: Run) -> tuple[float, float]:

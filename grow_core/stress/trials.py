@@ -14,7 +14,7 @@ from ..errors import GrowError
 from ..keys.key import Key
 from ..reading.pipeline import read_any, unreadable
 from ..reading.result import Reading
-from ..signal.alpha import checked_alpha, flattened
+from ..signal.alpha import PAGES, checked_alpha, flattened
 from ..signal.measures import psnr
 from ..signal.pixels import to_image, to_pixels
 from ..vae import Vae
@@ -69,19 +69,20 @@ def stress(
 ) -> Iterator[Trial]:
     """Edit and read, one trial at a time. `pixels` is (3, H, W), and must hold a mark of `key`.
 
-    With `alpha`, the picture is tested on a white page.
+    With `alpha`, the picture is tested on a white page, or on a black one if it reads only there.
     """
     if reason := unreadable(pixels):
         raise GrowError(reason)
-    if (alpha := checked_alpha(alpha, pixels)) is not None:
-        pixels = flattened(pixels, alpha)
-    unedited = read_any(pixels, key, vae, device=device)
-    if not unedited.found:
+    alpha = checked_alpha(alpha, pixels)
+    for shown in [pixels] if alpha is None else (flattened(pixels, alpha, page) for page in PAGES.values()):
+        if (unedited := read_any(shown, key, vae, device=device)).found:
+            break
+    else:
         raise GrowError(
             f"Even unedited, this picture shows no mark of the key '{key.name}', so there is nothing to "
             "test. Give it a marked picture, and the key that marked it."
         )
-    image = to_image(pixels)
+    image = to_image(shown)
     for name, edit in edits.items():
         edited = edit(image, Random(name))  # the same crop on every run, and in every suite
         reading = read_any(to_pixels(edited), key, vae, blind, device)

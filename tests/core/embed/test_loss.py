@@ -15,7 +15,7 @@ PATTERN = pattern_for(Key("test", b"loss"), torch.device("cpu"))
 
 
 def zone(least, most, scatter):
-    return DeadZone(torch.full((2, 2), least), torch.full((2, 2), most), torch.full((2, 1), scatter))
+    return DeadZone(torch.full((2, 2), least), torch.full((2, 2), most), *torch.full((2, 2, 1), scatter))
 
 
 def evidence(seed, size=(50, 90)):

@@ -86,3 +86,9 @@ def test_a_comparison_is_added_below_the_trials(marked):
     plain, full = contact_sheet(trials_of(READ)), contact_sheet(trials_of(READ), compare(ORIGINAL, marked))
     assert full.height > plain.height
     assert full.crop((0, 0, *plain.size)) == plain
+
+
+def test_a_picture_that_shows_only_on_black_is_tested_there():
+    alpha = mark_picture(ORIGINAL, make_mark(KEY, "@ada")).pixels.mean(0)
+    trials = stress(torch.ones_like(ORIGINAL), KEY, {"unedited": lambda image, _: image}, alpha=alpha)
+    assert [trial.reading.message for trial in trials] == ["@ada"]
