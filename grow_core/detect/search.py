@@ -165,7 +165,7 @@ class Search:
         least = least_log_odds(effort, found) + _FLATTERY
         centre = self.scores.box.centre
         best = distinct([geometry for geometry in found if geometry.log_odds > least], centre)
-        if best and best[0].log_odds > _SECOND_MARK:
+        if best and best[0].log_odds > _GLANCE.log_odds:
             best += overlaid(self._serving(frames, best[0].cell(centre)), pilot, best[0])
         return sorted(best, key=lambda geometry: -geometry.log_odds)
 
