@@ -13,16 +13,18 @@ from torch import Tensor
 from ..grow_core import GrowError, mark_picture
 from ..grow_core.embed.mark import MAX_STRENGTH
 from ..grow_core.signal.pixels import to_pixels
-from ..grow_core.stress.contact_sheet import contact_sheet, fidelity, summary
-from ..grow_core.stress.trials import (
+from ..grow_core.stress import (
     CHOICES,
     READ,
     UNTESTED,
     Comparison,
     Trial,
     compare,
+    contact_sheet,
     edits_in,
+    fidelity,
     stress,
+    summary,
     untested,
 )
 from .images import HostVae, each_picture, mask_input

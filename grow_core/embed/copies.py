@@ -9,7 +9,7 @@ from PIL import Image
 from torch import Tensor
 
 from ..format.constants import octave_for
-from ..signal.alpha import PAGES, checked_alpha, flattened, on_page  # noqa: F401
+from ..signal.alpha import PAGES, on_page
 from ..signal.pixels import levels_of, strips, to_image, to_pixels
 
 FAINTEST = 0.3  # of the highest alpha. Fainter parts, such as a matte's haze, count as hidden
