@@ -170,7 +170,7 @@ class Guidance:
                 outcomes = state.finisher.check(latent, mark)
         for index, outcome in enumerate(outcomes):
             outcome = outcome.with_growth(finished[index].grown) if finished else outcome
-            text = self._not_marked(outcome, mark) if outcome.problem else _marked(outcome, mark)
+            text = self._not_marked(outcome) if outcome.problem else _marked(outcome, mark)
             level: Severity = "warning" if outcome.problem else "ok"
             self.say(Notice(level, numbered(text, index, len(latent)), outcome.margin))
             if not outcome.problem and outcome.picture is not None:

@@ -6,7 +6,6 @@ import re
 import pytest
 import torch
 
-from harness.pictures import as_image, rocket
 from tests.nodes.studio import MESSAGE, PIXELS, Studio, distance, said
 
 both_samplings = pytest.mark.parametrize("sampling", ["EPS", "FLOW"])
@@ -48,25 +47,31 @@ def test_every_sampler_and_scheduler_marks(host, keys, sampling, steps):
     assert {outcomes[name] for name in ("euler", "euler_ancestral", "dpmpp_2m", "simple")} == {"marked"}
 
 
-@pytest.mark.parametrize(("sampling", "scheduler"), [("EPS", "karras"), ("FLOW", "simple")])
-def test_no_sampler_distorts_much_more_than_euler(host, keys, sampling, scheduler):
-    """Over a batch, since one draw of an SDE sampler's noise moves the ratio by a tenth or more."""
-    studio = Studio(
-        host, "Flux", image=as_image(rocket(256, 256)).repeat(2, 1, 1, 1), sampling=sampling, spread=0.15
-    )
+def growth(host, studio, patched, **run):
+    """The payload's z-score in the latent, and the power of its detail over the stock run's.
+
+    The run ends a step early, so that there is no finish.
+    """
+    run |= {"cfg": 1, "end_at_step": run["steps"] - 1, "return_with_leftover_noise": "enable"}
+    ours, stock = (studio.stock("KSamplerAdvanced", model=model, **run) for model in (patched, studio.model))
+    power = ((ours["samples"].diff().norm() / stock["samples"].diff().norm()) ** 2).item()
+    return z_score(host, studio.decode(ours), studio.key), power
+
+
+@pytest.mark.parametrize("denoiser", ["trained, EPS", "exact, flow"])
+def test_every_sampler_grows_the_mark_and_none_adds_to_the_detail(host, keys, denoiser):
+    """Handed a corrected x0, some multistep samplers gave hundreds of times the power."""
+    if denoiser == "trained, EPS":
+        studio = Studio(host, "SD15", (384, 384)).with_painter("sd15")
+    else:
+        studio = Studio(host, "SD15", image=torch.full((1, 384, 384, 3), 0.5), sampling="FLOW", spread=0.5)
+    patched = studio.patched()
     runs = {
-        name: {"sampler_name": name, "scheduler": scheduler, "steps": 10, "cfg": 1} for name in choices()[0]
+        name: growth(host, studio, patched, sampler_name=name, steps=8, scheduler="beta")
+        for name in choices()[0]
     }
-    moved = {name: distance(studio.guided(**run), studio.stock(**run)) for name, run in runs.items()}
-    assert {name: size for name, size in moved.items() if size > 1.5 * moved["euler"]} == {}
-    assert moved["euler_cfg_pp"] == pytest.approx(moved["euler"], rel=0.02)
-
-
-def test_heun_does_not_multiply_a_correction_after_a_steep_drop(host, keys):
-    studio = Studio(host, "Flux", sampling="FLOW", spread=0.1)
-    runs = [{"sampler_name": name, "scheduler": "normal", "steps": 12} for name in ("heun", "euler")]
-    heun, euler = (distance(studio.guided(**run), studio.stock(**run)) for run in runs)
-    assert heun < 1.5 * euler
+    assert {name: power for name, (_, power) in runs.items() if not 0.8 < power < 1.2} == {}
+    assert {name: z for name, (z, _) in runs.items() if z < 6} == {}
 
 
 @pytest.mark.parametrize("sampler_name", ["euler", "euler_ancestral_cfg_pp", "dpmpp_sde"])

@@ -18,7 +18,9 @@ def graph(server, request):
     made = KeyStore(server.base / "user" / "__grow").add("saving", secret)
     graph = Graph()
     graph.key = graph.add("GROWKey", key_name="saving", message="ada")
-    graph.image = graph.add("LoadImage", image=server.upload(rocket(384, 384 + secret[0] % 64), "ada portrait.png"))
+    graph.image = graph.add(
+        "LoadImage", image=server.upload(rocket(384, 384 + secret[0] % 64), "ada portrait.png")
+    )
     yield graph
     shutil.rmtree(made.folder)
 
