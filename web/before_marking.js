@@ -37,7 +37,8 @@ export function settleBeforeMarking(node) {
 }
 
 function isMarkedWith(node) {
-  const active = (each) => marks(each.type) && each.mode === LiteGraph.ALWAYS;
+  const marksNow = (each) => marks(each.type) || widgetNamed(each, "mark_strength")?.value > 0;
+  const active = (each) => marksNow(each) && each.mode === LiteGraph.ALWAYS;
   return marks(node.type) || (node.isOutputConnected(0) && allNodes().some(active));
 }
 

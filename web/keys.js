@@ -103,7 +103,8 @@ export async function importKeys(files) {
   if (!files.length) return;
   const limit = (await refreshKeys()).limits.backup_megabytes;
   if (files.reduce((sum, { size }) => sum + size, 0) > limit * 2 ** 20) {
-    throw new Error(`These files are too large: the limit is ${limit} MB. Import fewer at a time.`);
+    const remedy = "Import fewer at a time, or run “grow-watermark key import” on the server's machine.";
+    throw new Error(`These files are too large: the limit is ${limit} MB. ${remedy}`);
   }
   const sent = await Promise.all(files.map(async (file) => ({ name: file.name, data: await base64(file) })));
   const { keys, problems, notes } = await ask("key/import", { files: sent });

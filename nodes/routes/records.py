@@ -4,7 +4,7 @@ import io
 from pathlib import Path
 
 from ...grow_core import DEFAULT_AUTHORITY, GrowError, Key, Origin, Recorded, record_unmarked, stamp_record
-from ...grow_core.keys.history import Query, search
+from ...grow_core.keys import Query, search
 from ...grow_core.media import decode_picture, holds_clip
 from ..thumbnails import data_url
 from .keys import named_key
@@ -15,11 +15,17 @@ _PAGE = 40
 
 def list_records(fields: Fields) -> Reply:
     key, offset = named_key(fields), max(fields.get("offset", int, 0), 0)
-    ids = search(key, Query(**{name: fields.get(name, str, "") for name in ("text", "since", "until")}))
+    query = Query(**{name: fields.get(name, str, "") for name in ("text", "since", "until")})
+    if query == Query():  # which spares a pass over every entry
+        total = key.record.count()
+        entries = key.record.page(min(offset, total), _PAGE)
+    else:
+        ids = search(key, query)
+        total, entries = len(ids), list(key.record.with_ids(ids[offset : offset + _PAGE]))
     return {
-        "total": len(ids),
+        "total": total,
         "size": _PAGE,
-        "pictures": [_listed(key, entry) for entry in key.record.with_ids(ids[offset : offset + _PAGE])],
+        "pictures": [_listed(key, entry) for entry in entries],
         "unstamped": key.record.count_unstamped(),
         "authority": DEFAULT_AUTHORITY,
     }

@@ -11,7 +11,7 @@ from typing import Any
 from aiohttp import Payload, web
 
 from ...grow_core import GrowError
-from ...grow_core.keys.leaks import PastedSecretError
+from ...grow_core.keys import PastedSecretError
 from ..store import remove_secrets
 
 MEGABYTE = 1 << 20

@@ -9,7 +9,19 @@ from grow_core import read_picture
 from grow_core.signal.pixels import to_pixels
 from harness.install import ROOT
 from harness.layout import PACK_NAME
-from tests.web.editor import CHECK, COFFEE, FLUX, GENERATE, MARK, SAVE, STRESS, busy, encoded, one_renderer
+from tests.web.editor import (
+    CHECK,
+    COFFEE,
+    FLUX,
+    GENERATE,
+    MARK,
+    SAVE,
+    STRESS,
+    busy,
+    encoded,
+    marked,
+    one_renderer,
+)
 
 TEMPLATES = sorted(path.stem for path in (ROOT / "example_workflows").glob("*.json"))
 GUIDANCE = {"strength": 1, "start_percent": 0, "end_percent": 0.5, "hold": True}
@@ -230,6 +242,25 @@ def test_the_odds_never_claim_more_than_the_p_value(editor):
     assert odds == [f"less than 1 in {size}" for size in sizes]
 
 
+def queue_as_the_editor(editor, prompt):
+    extra = {"extra_pnginfo": {"workflow": editor.saved()}}
+    queued = {"prompt": prompt, "client_id": editor.page.evaluate("app.api.clientId"), "extra_data": extra}
+    editor.server.post("/prompt", json=queued).raise_for_status()
+
+
+@one_renderer
+def test_the_samplers_card_says_how_much_of_the_mark_grew(editor):
+    editor.own_key()
+    editor.open_template(GENERATE)
+    editor.set("GROWGuidedKSampler", steps=4)
+    queue_as_the_editor(editor, with_stand_in(editor, "Flux", "FLOW"))
+    expect(editor.shown(".grow-status").filter(has_text="grew")).to_contain_text(
+        re.compile(r"\d+% of it grew")
+    )
+    expect(editor.shown(".grow-status").filter(has_text="Saved")).to_be_visible()
+    assert [bool(entry.name) for entry in editor.keys.load("default").record.entries()] == [True]
+
+
 def test_a_batchs_warnings_make_one_toast_and_stay_on_the_patch(editor):
     editor.own_key()
     editor.open_template(FLUX)
@@ -240,9 +271,7 @@ def test_a_batchs_warnings_make_one_toast_and_stay_on_the_patch(editor):
     prompt["shown"] = {"class_type": "PreviewImage", "inputs": {"images": [decode, 0]}}
     for node in prompt.values():
         node["inputs"].update({"batch_size": 3} if "batch_size" in node["inputs"] else {})
-    extra = {"extra_pnginfo": {"workflow": editor.saved()}}
-    queued = {"prompt": prompt, "client_id": editor.page.evaluate("app.api.clientId"), "extra_data": extra}
-    editor.server.post("/prompt", json=queued).raise_for_status()
+    queue_as_the_editor(editor, prompt)
     expect(editor.shown(".grow-status").filter(has_text="NOT MARKED")).to_have_count(3)
     expect(editor.page.get_by_text("And 2 more").first).to_be_visible()
     assert editor.page.get_by_text("Picture 2 of 3").count() == 1
@@ -268,3 +297,35 @@ def test_expert_inputs_are_folded_unless_they_were_changed(editor):
     editor.set("GROWGuidedKSampler", hold=False)
     editor.load(editor.saved(), "changed")
     assert "hold" in editor.on_node("GROWGuidedKSampler", shown)
+
+
+@one_renderer
+def test_app_mode_shows_the_verdict(editor):
+    picture = encoded(marked(editor.own_key(), "42"))
+    workflow = editor.template(CHECK)
+    (reader,) = [node["id"] for node in workflow["nodes"] if node["type"] == "GROWExtract"]
+    workflow["extra"]["linearData"] = {"inputs": [], "outputs": [reader]}
+    editor.load(workflow, "an app")
+    editor.set("LoadImage", image=editor.server.upload(picture, "app.jpg"))
+    toggle = "app.extensionManager.command.execute('Comfy.ToggleLinear')"
+    editor.page.evaluate(toggle)
+    try:
+        editor.page.evaluate("app.extensionManager.command.execute('Comfy.QueuePrompt')")
+        expect(editor.page.get_by_text("Mark found: “42”").locator("visible=true").first).to_be_visible()
+    finally:
+        editor.page.evaluate(toggle)
+
+
+@one_renderer
+@pytest.mark.parametrize("name", [HIRES, FLUX])
+def test_a_wide_template_fits_a_laptop_at_a_zoom_that_draws_text(editor, name):
+    size = editor.page.viewport_size
+    editor.page.set_viewport_size({"width": 1366, "height": 768})
+    try:
+        script = "(data) => app.loadGraphData(data, true, true, 'wide', { openSource: 'template' })"
+        editor.page.evaluate(script, workflow := editor.template(name))
+        editor.page.wait_for_function(f"app.canvas.ds.scale !== {workflow['extra']['ds']['scale']}")
+        editor.settle()
+        assert editor.page.evaluate("[app.canvas.ds.scale >= 0.6, app.canvas.low_quality]") == [True, False]
+    finally:
+        editor.page.set_viewport_size(size)

@@ -9,10 +9,9 @@ import pytest
 from playwright.sync_api import expect
 
 from grow_core import KeyStore
-from grow_core.keys.backup import export_history
 from grow_core.keys.credit import Credit
 from grow_core.stress.edits import resize
-from tests.core.keys.entries import entry
+from tests.core.keys.entries import entry, export_history
 from tests.web.editor import CHECK, COFFEE, MARK, encoded, marked, one_renderer
 
 LONG = "Painted by Zoë, for the spring show"
@@ -27,8 +26,8 @@ def test_a_new_user_marks_backs_up_loses_the_machine_and_restores(editor):
         result = editor.run("Make my key")
     expect(editor.shown(".grow-reading.grow-ok")).to_contain_text(LONG)
     (saved,) = editor.server.pictures(result, str(editor.on_node("GROWSaveImage", "return node.id")))
-    (entry,) = editor.keys.load("default").record.entries()
-    assert entry.name.startswith("GROW_") and entry.sha256
+    (recorded,) = editor.keys.load("default").record.entries()
+    assert recorded.name.startswith("GROW_") and recorded.sha256
     file, warning = download.value.path().read_bytes(), editor.shown(".grow-panel .grow-backup")
     expect(warning).to_contain_text("Not backed up. If the key")
     editor.answer("I have saved it")

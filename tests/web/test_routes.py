@@ -10,8 +10,8 @@ import requests
 from PIL import Image
 
 from grow_core import KeyStore
-from grow_core.keys.backup import export_key
 from harness.graph import Graph
+from tests.core.keys.entries import export_key
 from tests.web.editor import COFFEE, busy, encoded, marked
 
 CANCELLED = "GROW: a request was cancelled"
