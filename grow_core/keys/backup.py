@@ -30,7 +30,7 @@ class Backup:
 
     secret: bool
     facts: frozenset[str]
-    last_change: int  # of the record, or 0 if some of that is missing
+    last_change: int  # of the record, or 0 if it lacks something that the last whole backup lacks too
     messages: int
     pictures: int
     left_out: int  # pictures that a routine backup had no room for
@@ -58,7 +58,7 @@ class Unsaved:
 
 
 def write_backup(store: KeyStore, name: str, file: BinaryIO, secret: bool, history: bool) -> Backup:
-    """Without `history`, only the newest pictures go in. A damaged record gives what is left of it."""
+    """Without `history`, only some pictures go in. A damaged record gives what is left of it."""
     key, default = store.load(name), store.default()
     file.write(store.key_file(name) if secret else f"{HISTORY} 1\n".encode())
     file.write(f"fingerprint {key.fingerprint}\nname {key.name}\n".encode())
@@ -83,30 +83,30 @@ def write_backup(store: KeyStore, name: str, file: BinaryIO, secret: bool, histo
         file.write(_counts([len(messages), rows, len(stamps), bool(credit), left_out, bool(problems)]))
         return listed
 
+    change = 0
     try:
-        change = key.record.last_change()
-        entries, stamps, left_out = _whole(key) if history else _newest(key)
+        changes = key.record.changes()
+        entries, stamps, left_out = _whole(key) if history else _routine(key, changes)
         pictures = write(entries, stamps, left_out)
+        if history or changes.keys() <= {entry.id for entry in entries}:
+            change = max(changes.values(), default=0)
     except GrowError as error:  # the secret matters most
         problems.append(f"The backup holds the key and its messages, but may lack pictures. {error}")
-        change, left_out, pictures = 0, 0, write([], [])
+        left_out, pictures = 0, write([], [])
         if key.folder and isinstance(error, DamagedRecordError):
             with remains_of(key.folder / RECORD_FILE) as remains:
                 pictures = write(remains.entries(), remains.stamps())
-    facts, change = frozenset(facts_of(known, credit)), 0 if left_out else change
+    facts = frozenset(facts_of(known, credit))
     return Backup(secret, facts, change, len(messages), pictures, left_out, tuple(problems))
 
 
-def export_key(store: KeyStore, name: str) -> bytes:
-    """The whole backup of a key. It holds the secret."""
-    write_backup(store, name, file := BytesIO(), secret=True, history=True)
+def export_key(store: KeyStore, name: str, secret: bool = True) -> bytes:
+    write_backup(store, name, file := BytesIO(), secret, history=True)
     return file.getvalue()
 
 
 def export_history(store: KeyStore, name: str) -> bytes:
-    """The same without the secret."""
-    write_backup(store, name, file := BytesIO(), secret=False, history=True)
-    return file.getvalue()
+    return export_key(store, name, False)
 
 
 def _ledger_problems(key: Key) -> list[str]:
@@ -137,14 +137,14 @@ def _whole(key: Key) -> tuple[Iterable[Recorded], list[Stamp], int]:
     return key.record.entries(), list(key.record.stamps().values()), 0
 
 
-def _newest(key: Key) -> tuple[Iterable[Recorded], list[Stamp], int]:
-    """The entries that fit a routine backup, their stamps, and how many are left out."""
+def _routine(key: Key, changes: Iterable[str]) -> tuple[Iterable[Recorded], list[Stamp], int]:
+    """As many as fit, their stamps, and how many are left out. Changes come first, then the newest."""
     entries, room, left_out = list[Recorded](), ROUTINE_BYTES, key.record.count()
-    for listed in key.record.page(0, 1000):
-        frames = key.record.frames(listed.id)
+    for id in dict.fromkeys([*changes, *(entry.id for entry in key.record.page(0, 1000))]):
+        frames = key.record.frames(id)
         if (room := room - sum(len(checked_line("picture", each.members())) for each in frames)) < 0:
             break
-        entries, left_out = entries + frames, left_out - 1
+        entries, left_out = entries + frames, left_out - bool(frames)
     roots = {proof.root for entry in entries for proof in entry.proofs}
     return entries, [stamp for root, stamp in key.record.stamps().items() if root in roots], max(left_out, 0)
 
@@ -172,12 +172,12 @@ def unsaved(key: Key) -> Unsaved:
 def note_saved(key: Key, backup: Backup) -> None:
     note_facts(key, backup.secret, backup.facts)
     with suppress(GrowError):  # a key on a read-only disk can be exported all the same
-        key.record.note_saved(backup.last_change)
+        key.record.note_saved(backup.last_change, whole=not backup.left_out)
 
 
 def note_folder_copied(key: Key) -> None:
     note_facts(key, True, facts_of(key.ledger.entries(), key.credit_line()))
-    key.record.note_saved(key.record.last_change())
+    key.record.note_saved(max(key.record.changes().values(), default=0))
 
 
 def note_facts(key: Key, secret: bool = False, facts: Iterable[str] = ()) -> None:

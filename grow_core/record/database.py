@@ -51,7 +51,7 @@ CREATE TABLE hashes (id TEXT, sha256 TEXT, PRIMARY KEY (id, sha256)) WITHOUT ROW
 CREATE INDEX by_hash ON hashes (sha256);
 CREATE INDEX by_descriptor ON entries (descriptor);
 CREATE TABLE stamps (root TEXT PRIMARY KEY, time TEXT, signer TEXT, reply BLOB);
-CREATE TABLE unsaved (change INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT UNIQUE);
+CREATE TABLE unsaved (change INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT UNIQUE, held INTEGER DEFAULT 0);
 CREATE TABLE owner (fingerprint TEXT);
 CREATE VIEW pictures AS SELECT * FROM "pictures. A newer GROW has changed this record: update GROW to use it";
 PRAGMA user_version = 2
@@ -197,15 +197,18 @@ class Record:
 
     def count_unsaved(self) -> int:
         """Those that no backup is known to hold as they now are."""
-        return self._number("SELECT count(*) FROM unsaved")
+        return self._number("SELECT count(*) FROM unsaved WHERE NOT held")
 
-    def last_change(self) -> int:
-        return self._number("SELECT max(change) FROM unsaved")
+    def changes(self) -> dict[str, int]:
+        """What has changed since the last whole backup, latest first: each id, with its change's number."""
+        return dict(self._select("SELECT id, change FROM unsaved ORDER BY change DESC"))
 
-    def note_saved(self, last_change: int) -> None:
+    def note_saved(self, last_change: int, whole: bool = True) -> None:
+        """A backup holds those changes. Unless it is whole, the next one must hold them again."""
         if last_change:
             with self._writing() as database:
-                database.execute("DELETE FROM unsaved WHERE change <= ?", (last_change,))
+                action = "DELETE FROM unsaved" if whole else "UPDATE unsaved SET held = 1"
+                database.execute(f"{action} WHERE change <= ?", (last_change,))
 
     def _with_any_hash(self, sha256: str) -> list[Recorded]:
         return self._entries(

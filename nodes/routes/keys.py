@@ -158,8 +158,13 @@ def _news(store: KeyStore, imported: Imported) -> Reply:
 
 def history(fields: Fields) -> bytes:
     """All but the secret. It counts as a backup only once `saved` confirms it."""
-    key, file, whole = named_key(fields), BytesIO(), not fields.get("routine", bool, False)
-    _offered[key.fingerprint] = write_backup(key_store(), key.name, file, secret=False, history=whole)
+    key, file, routine = named_key(fields), BytesIO(), fields.get("routine", bool, False)
+    backup = write_backup(key_store(), key.name, file, secret=False, history=not routine)
+    if (
+        backup.left_out and not backup.last_change and unsaved(key).pictures
+    ):  # too much is new for a small one
+        backup = write_backup(key_store(), key.name, file := BytesIO(), secret=False, history=True)
+    _offered[key.fingerprint] = backup
     return file.getvalue()
 
 

@@ -7,6 +7,7 @@ import pytest
 import torch
 
 from harness.pictures import as_image, rocket
+from tests.core.keys.entries import entry
 from tests.nodes.studio import Studio, read, said
 
 LONG = "© 2027 Åda Painter, 画家. <b>All rights reserved.</b>"
@@ -129,3 +130,16 @@ def test_the_editor_is_told_of_a_damaged_record_and_can_repair_it(keys, route):
     assert key["pictures"] is None and "is damaged" in key["damage"][0]
     assert "Saved 0 pictures" in route("repair_key")["notes"][0]
     assert route("describe_key")["key"]["damage"] == []
+
+
+def test_back_up_always_clears_the_warning(host, keys, route, monkeypatch):
+    monkeypatch.setattr(host.module("grow_core.keys.backup"), "ROUTINE_BYTES", 1700)  # three entries
+    sizes = []
+    for number in range(6):
+        keys.load("default").record.add(entry(number))
+        sizes.append(route("history", routine=True).count(b"\npicture "))
+        route("saved", part="both")
+        assert not any(at_risk(route))
+    assert sizes == [1, 2, 3, 3, 3, 3]
+    keys.load("default").record.add(entry(6))
+    assert route("history", routine=True).count(b"\npicture ") == 7

@@ -187,6 +187,17 @@ def test_a_routine_backup_that_leaves_pictures_out_does_not_count_for_them(key):
     assert unsaved(key) == Unsaved(False, 0, 300)
 
 
+def test_the_last_whole_backup_and_the_last_routine_one_hold_all_that_counts_as_saved(key, monkeypatch):
+    monkeypatch.setattr("grow_core.keys.backup.ROUTINE_BYTES", 1700)  # three entries
+    grow("key", "export", "default", "--history", "-o", "whole")
+    for number, left in ((7, 0), (8, 0), (9, 0), (10, 1)):
+        key.record.add(entry(number, time="2001-01-01T00:00:00Z"))
+        grow("key", "export", "default", "-o", f"routine-{number}")
+        assert unsaved(key).pictures == left
+    grow("key", "import", "whole", "routine-9", "--keys", "away")
+    assert KeyStore("away").load("default").record.count() == 8
+
+
 @pytest.mark.parametrize("whose", ["default", "other", "later"])
 def test_no_secret_reaches_the_record_its_list_or_a_history(store, key, whose):
     secret = bytes(range(32))

@@ -1,2 +1,0 @@
-def note_deleted(*_: object) -> None:
-    """The record keeps this count itself."""

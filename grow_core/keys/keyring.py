@@ -1,3 +1,0 @@
-from .keystore import KeyStore
-
-load_all = KeyStore.load_all
