@@ -33,12 +33,18 @@ class Studio:
             **model,
         )
         self.key = host.call("GROWKey", message=MESSAGE)
-        self.text = host.call("StandInConditioning")
+        self.text = self.prompt = host.call("StandInConditioning")
         self.empty = {"samples": torch.zeros_like(self.model.model.centre)}
         self.status = []
 
+    def with_painter(self, name):
+        """A trained denoiser in the stand-in's place, prompted with the picture's colours."""
+        self.model = self.host.call("PainterLoader", name=name)
+        self.prompt = self.host.call("PainterPrompt", image=self.image)
+        return self
+
     def inputs(self, **changes):
-        usual = {"model": self.model, "positive": self.text, "negative": self.text, "steps": 4}
+        usual = {"model": self.model, "positive": self.prompt, "negative": self.text, "steps": 4}
         return {**usual, "latent_image": self.empty, "scheduler": "normal", **changes}
 
     def stock(self, node="KSampler", **changes):
@@ -72,6 +78,12 @@ class Studio:
 
 def read(host, image, key):
     return [each["message"] for each in host.execute("GROWExtract", image=image, key=key).ui["grow_readings"]]
+
+
+def z_score(host, image, key):
+    """The payload's, even where it is too faint to read, or has no pilot."""
+    view = host.module("grow_core.embed.pixel_writer").PixelWriter(image[0].movedim(2, 0), image.device).view
+    return float(host.module("grow_core.embed.writer").measure(view, key.peek()).z_score)
 
 
 def distance(one, other):

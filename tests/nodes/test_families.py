@@ -84,18 +84,19 @@ def test_frames_and_layers_are_refused_on_a_family_that_also_makes_stills(host, 
         studio.stock(model=studio.patched(), latent_image=layers)
 
 
-def test_a_decoder_that_mixes_its_batch_as_frames_gets_a_true_message(host, keys):
+@pytest.mark.parametrize("mixed", [0.15, 1.0])
+def test_a_decoder_that_mixes_its_batch_as_frames_gets_a_true_message(host, keys, mixed):
     image = as_image(rocket())
     vae = host.call("StandInVAE", latent_format="Flux")
     decode = vae.decode
-    vae.decode = lambda latent: decode(latent.mean(0, keepdim=True).expand_as(latent))
+    vae.decode = lambda latent: decode(latent.lerp(latent.mean(0, keepdim=True), mixed))
     studio = Studio(host, "Flux", image=torch.cat([image, image.flip(2), image.flip(1)]), vae=vae)
     readings = studio.read(studio.guided())
     claimed = [
         message for message, notice in zip(readings, studio.status, strict=True) if notice["level"] == "ok"
     ]
-    assert set(claimed) <= {MESSAGE}
-    assert len(claimed) + said(studio.status, "warning").count("NOT MARKED") == 3
+    assert claimed == [MESSAGE] * (3 - said(studio.status, "warning").count("NOT MARKED"))
+    assert len(claimed) == 3 or mixed == 1
 
 
 def test_a_mark_that_would_show_is_left_out_and_the_picture_kept(host, keys):

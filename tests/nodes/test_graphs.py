@@ -45,8 +45,7 @@ def test_base_and_refiner(host, keys, events, sampling, base, refiner):
         add_noise="disable",
     )
     assert bool(said(events, "ok")) == refiner
-    # An unpatched refiner is why the base warns: on a flow the grown mark lasts, and on EPS it is lost.
-    assert studio.read(latent) == [MESSAGE if refiner or sampling == "FLOW" else None]
+    assert studio.read(latent) == [MESSAGE]  # an unpatched refiner paints on with the base's noise
 
 
 def test_unsampling_is_left_alone(host, studio):
@@ -124,6 +123,27 @@ def test_inpainting_marks_and_keeps_the_rest_exactly(host, keys, family, sampler
     edge = ours["samples"].shape[-1] * 3 // 4
     assert torch.equal(ours["samples"][..., edge:], stock["samples"][..., edge:])
     assert studio.read(ours) == [MESSAGE]
+
+
+@pytest.mark.parametrize("fitted", [False, True])
+def test_each_picture_of_a_batch_keeps_what_its_own_mask_keeps(host, keys, fitted):
+    """ComfyUI 0.29 fits the mask to the latent before it calls any wrapper."""
+    from comfy.sampler_helpers import prepare_mask
+
+    studio = Studio(host, "Flux", image=as_image(rocket(512, 512)).repeat(2, 1, 1, 1), spread=0.02)
+    source = masked(studio.encode(), 0.75)
+    source["noise_mask"] = mask = torch.cat([source["noise_mask"], source["noise_mask"].flip(3)])
+
+    def handing(new_mask):
+        return lambda executor, *given, **named: executor(*given[:4], new_mask, *given[5:], **named)
+
+    model = studio.patched(model=with_wrapper(studio.model, "outer_sample", handing(mask)))
+    if fitted:
+        outer = {"0.29": [handing(prepare_mask(mask, source["samples"].shape, "cpu"))]}
+        model.wrappers["outer_sample"] = outer | model.wrappers["outer_sample"]
+    ours, stock = studio.stock(model=model, latent_image=source), studio.stock(latent_image=source)
+    assert torch.equal(ours["samples"] * (1 - mask), stock["samples"] * (1 - mask))
+    assert studio.read(ours) == [MESSAGE] * 2
 
 
 def test_a_small_mask_is_refused_by_the_sampler_and_passed_by_the_patch(studio, events, refused):

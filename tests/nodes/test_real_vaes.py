@@ -1,14 +1,17 @@
 """Sampled marks, read through real autoencoders."""
 
+import re
+
 import pytest
 import torch
+import torch.nn.functional as F
 
 from grow_core.signal.measures import psnr
 from grow_core.signal.pixels import to_image
 from grow_core.stress.edits import jpeg
 from harness.pictures import as_image, rocket
 from harness.stand_in import taef2
-from tests.nodes.studio import MESSAGE, Studio, read, said
+from tests.nodes.studio import MESSAGE, Studio, read, said, vae_for
 
 needs_taef2 = pytest.mark.skipif(not taef2.present(), reason="TAEF2's weights are not here")
 SIZE = (288, 288)
@@ -24,12 +27,6 @@ def best_match(studio, image):
     ]
 
 
-def z_score(host, image, mark):
-    """The payload's, even where it is too faint to read."""
-    view = host.module("grow_core.embed.pixel_writer").PixelWriter(image[0].movedim(2, 0), image.device).view
-    return float(host.module("grow_core.embed.writer").measure(view, mark).z_score)
-
-
 def count_passes(vae, monkeypatch):
     passes = []
     for name in ("encode", "decode"):
@@ -41,8 +38,11 @@ def count_passes(vae, monkeypatch):
 
 
 @pytest.mark.parametrize("family", ["sd15", "sdxl", pytest.param("taef2", marks=needs_taef2)])
-def test_the_mark_reads_once_posted_and_its_margin_is_the_readers(host, keys, family):
+def test_the_mark_reads_once_posted_and_its_margin_is_the_readers(host, keys, monkeypatch, family):
     studio = Studio(host, family, SIZE)
+    passes = count_passes(studio.vae, monkeypatch)
+    studio.patched()
+    assert sum(passes) <= 12
     image = studio.saved(studio.guided())
     match = best_match(studio, posted(image))
     assert (match["message"], match["work"] is not None) == (MESSAGE, True)
@@ -92,29 +92,15 @@ def test_mark_image_replaces_a_sampled_mark(host, keys):
     assert reading["messages"] == ["@another"]
 
 
-@needs_taef2
-def test_the_mark_grows_before_the_finish_and_costs_little(host, keys):
-    studio = Studio(host, "taef2", (384, 384), spread=0.2)
-    stock, marked = studio.saved(studio.stock(steps=12)), studio.saved(studio.guided(steps=12))
-    assert psnr(stock, marked) > 38
-    unfinished = {"steps": 20, "end_at_step": 19, "return_with_leftover_noise": "enable"}
-    grown = studio.stock(
-        "KSamplerAdvanced", model=studio.patched(end_percent=0.25, strength=1.5), **unfinished
-    )
-    assert studio.read(grown) == [MESSAGE]
-
-
-def test_sdxl_grows_half_of_its_mark_for_under_a_decibel(host, keys, monkeypatch):
-    finisher, seen = host.module("grow_core.guidance.finish").VaeFinisher, []
-    finish = finisher.finish
-    monkeypatch.setattr(finisher, "finish", lambda *given: seen.append(given) or finish(*given))
-    studio = Studio(host, "sdxl", (384, 384), spread=0.2)
-    stock, marked = studio.saved(studio.stock(steps=20)), studio.saved(studio.guided(steps=20))
-    at_the_end = studio.saved(studio.guided(steps=20, start_percent=0.95, end_percent=1))
-    assert psnr(stock, marked) > psnr(stock, at_the_end) - 1
-    _, latent, guide = seen[0]
-    grown = studio.saved({"samples": studio.model.model.process_latent_out(latent)})
-    assert z_score(host, grown, guide.mark) > z_score(host, marked, guide.mark) / 2
+def test_our_denoiser_paints_most_of_the_mark_and_keeps_its_composition(host, keys):
+    """The finish goes without SD's VAE, whose passes take long, and which a test above has had."""
+    studio = Studio(host, "SD15", (384, 384)).with_painter("sd15")
+    ours, stock = studio.guided(vae=None, steps=12, cfg=1), studio.stock(steps=12, cfg=1)
+    assert int(re.search(r"(\d+)% of it grew", said(studio.status, "ok"))[1]) > 50
+    coarse = [F.avg_pool2d(each["samples"], 8).flatten() for each in (ours, stock)]
+    assert torch.corrcoef(torch.stack(coarse))[0, 1] > 0.95
+    studio.vae = vae_for(host, "sd15")
+    assert read(host, posted(studio.saved(ours)), studio.key) == [MESSAGE]
 
 
 @needs_taef2

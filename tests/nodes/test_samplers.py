@@ -2,11 +2,12 @@
 
 import itertools
 import re
+from unittest import mock
 
 import pytest
 import torch
 
-from tests.nodes.studio import MESSAGE, PIXELS, Studio, distance, said
+from tests.nodes.studio import MESSAGE, PIXELS, Studio, distance, said, z_score
 
 both_samplings = pytest.mark.parametrize("sampling", ["EPS", "FLOW"])
 
@@ -129,14 +130,34 @@ def test_every_stock_guider_marks(host, studio, guider, sampler_name):
     assert studio.read(output) == studio.read(denoised) == [MESSAGE]
 
 
-def test_the_late_half_marks_without_hold(studio):
-    assert studio.read(studio.guided(start_percent=0.5, end_percent=1.0, hold=False)) == [MESSAGE]
+@pytest.mark.parametrize("window", [{}, {"start_percent": 0.5, "end_percent": 1.0}])
+def test_the_finish_marks_whatever_grew(studio, window):
+    assert studio.read(studio.guided(hold=False, **window)) == [MESSAGE]
 
 
-def test_a_mark_lost_for_want_of_hold_is_reported_and_the_render_kept(studio):
-    assert distance(studio.guided(hold=False), studio.stock()) < 1e-4
-    assert "NOT MARKED" in said(studio.status, "warning")
-    assert "'hold'" in said(studio.status, "warning")
+def test_the_card_says_how_much_grew(host, keys):
+    shares = []
+    for spread in (0, 0.5):
+        studio = Studio(host, "SD15", image=torch.full((1, 512, 512, 3), 0.5), spread=spread)
+        studio.guided()
+        shares.append(int(re.search(r"(\d+)% of it grew", said(studio.status, "ok"))[1]))
+    assert shares[0] < 15 and shares[1] > 90
+    assert sorted(entry.grown for entry in keys.load("default").record.page()) == [False, True]
+
+
+@pytest.mark.parametrize("when", ["profiling", "finishing"])
+@pytest.mark.parametrize(
+    "error", [torch.OutOfMemoryError(), RuntimeError("DefaultCPUAllocator: can't allocate memory")]
+)
+def test_running_out_of_memory_keeps_the_render_and_says_so(host, keys, when, error):
+    studio = Studio(host, "Flux", vae=host.call("StandInVAE", latent_format="Flux"))
+    if when == "finishing":
+        studio.patched()
+    with mock.patch.object(studio.vae, "encode", side_effect=error):
+        assert distance(studio.guided(), studio.stock()) < 1e-5
+    assert re.search("NOT MARKED.*memory.*GROW Save Image", said(studio.status, "warning"))
+    assert not said(studio.status, "ok")
+    assert studio.read(studio.guided()) == [MESSAGE]
 
 
 def test_a_faint_mark_is_not_called_marked(host, keys):
