@@ -37,7 +37,7 @@ def key(store, secret):
     """A key of this test's own, since the server is shared."""
     made = store.add("nodes-test", secret)
     yield made
-    shutil.rmtree(made.folder)
+    shutil.rmtree(store.root / "nodes-test")
 
 
 def sampling_graph(server, message=MESSAGE, taef2=False, side=384):
@@ -101,7 +101,7 @@ def test_a_picture_sampled_in_flux_2s_latent_reads_from_a_shrunk_and_cropped_jpe
     assert (reading["message"], reading["p_value"] <= 1e-6) == (LONG, True)
 
 
-@pytest.mark.parametrize(("strength", "words"), [(0.0, "Strength is 0"), (1.0, "NOT MARKED")])
+@pytest.mark.parametrize(("strength", "words"), [(0.0, "Strength is 0"), (0.05, "NOT MARKED")])
 def test_a_patch_warns_in_the_history_of_every_run_and_names_the_sampler(server, key, strength, words):
     graph, sampler, save = sampling_graph(server)
     inputs = graph[sampler.id]["inputs"]
