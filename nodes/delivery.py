@@ -9,7 +9,7 @@ from comfy_api.latest import io
 
 from ..grow_core import GrowError
 from ..grow_core.delivery import labels_of, recipients_in
-from ..grow_core.keys.keystore import DEFAULT_NAME
+from ..grow_core.keys import DEFAULT_NAME
 from ..grow_core.media import without_names
 from .sockets import KeySocket, strength_input
 from .store import KeyChoice, check_message, choose, key_store

@@ -143,7 +143,7 @@ def _report(outcomes: list[Outcome], folder: Path, say: Say) -> None:
     """Every file by name, with those that need attention first."""
     problems = list(dict.fromkeys(each.problem for each in outcomes if each.problem))
     if all(each.problem for each in outcomes):
-        raise GrowError(" ".join([f"No file was marked. {summary(outcomes)}", *problems]))
+        raise GrowError(" ".join(["No file was marked.", *(problems or ["The folder is empty."])]))
     # Systems scatter hidden files, such as .DS_Store, which should not turn the card amber.
     hidden = all(
         each.state == "skipped" and Path(each.source or "").match(".*") for each in outcomes if each.problem

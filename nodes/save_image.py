@@ -16,7 +16,7 @@ from torch import Tensor
 
 from ..grow_core import GrowError, Key, Mark, carried_mark, check_markable
 from ..grow_core.delivery import encode_marked, without_name, write_marked
-from ..grow_core.keys.keystore import DEFAULT_NAME
+from ..grow_core.keys import DEFAULT_NAME
 from ..grow_core.media import AI_LABEL, Picture, new_metadata, with_credits
 from ..grow_core.signal.pixels import levels_of, store, strips
 from .delivery import check_texts, choice_of, inside, message_inputs, optional_key

@@ -19,7 +19,7 @@ from .decoding import Picture
 from .embedded import Texts, split_graph, texts_in, with_texts
 from .metadata import Metadata
 from .previews import BAD_EXIF, parse_exif
-from .workflows import without_names
+from .workflows import check_size, without_names
 
 _PRIVATE = "the prompt, workflow, place or other private details"
 _NAMES = "recipients, other messages or keys' secrets in its workflow and other text"
@@ -91,6 +91,7 @@ def _cleaned(metadata: Metadata, key: Key, message: str) -> Metadata:
 
 def _changes(texts: Texts, key: Key, message: str) -> Texts:
     """Those of the texts that must change, as they become. A name in one graph may lie in another too."""
+    check_size(texts.values())
     split = {place: split_graph(text) for place, text in texts.items()}
     old = [graph or texts[place] for place, (_, graph) in split.items()]
     new = key.without_secrets(without_names(old, message))

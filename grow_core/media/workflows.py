@@ -17,7 +17,7 @@ PRIVATE_WIDGETS = {
     "GROWMarkFiles": {"message": 2, "recipients": 3},
 }
 _NOT_TEXT = {"image", "images", "samples", "model", "clip", "key"}  # inputs of nodes that do more than text
-_DEEPEST, _LARGEST = 100, 1_000_000  # levels and elements of JSON. A large workflow has 10 and 50,000
+_DEEPEST, _LARGEST = 100, 500_000  # levels and elements of JSON. A large workflow has 10 and 50,000
 _SEEDS, _TEXTS = ("seed", "noise_seed"), ("text", "prompt", "t5xxl", "text_g", "value", "string")
 
 
@@ -29,25 +29,33 @@ class _Node(NamedTuple):
 
 def parse_graph(text: str) -> dict[str, Any] | None:
     """None for any other text."""
-    if not text.lstrip().startswith("{"):
+    if not text[:24].lstrip().startswith("{"):
         return None
-    too_much = GrowError(
-        f"The workflow in this file has over {_LARGEST:,} elements or {_DEEPEST} levels, which is the limit. "
-        "Save the file without its workflow, and mark that."
-    )
-    if sum(map(text.count, ",[{")) > _LARGEST:
-        raise too_much
+    check_size([text])
     try:
         level = [graph := json.loads(text)]
     except ValueError:
         return None
     except RecursionError:
-        raise too_much from None
+        raise _too_large() from None
     for _ in range(_DEEPEST):
         level = [child for value in level for _, child in _items(value)]
     if level:
-        raise too_much
+        raise _too_large()
     return graph
+
+
+def check_size(texts: Iterable[str]) -> None:
+    """Of all the graphs among these texts, before any is parsed."""
+    if sum(text.count(mark) for text in texts if "{" in text[:64] for mark in ",[{") > _LARGEST:
+        raise _too_large()
+
+
+def _too_large() -> GrowError:
+    return GrowError(
+        f"The workflow in this file has over {_LARGEST:,} elements or {_DEEPEST} levels, which is the limit. "
+        "Save the file without its workflow, and mark that."
+    )
 
 
 def without_names[Graphs](graphs: Graphs, own: str | None = None) -> Graphs:
@@ -171,7 +179,7 @@ def _dicts(value: Any) -> list[dict[str, Any]]:
     """At any depth, so that subgraphs and groups count."""
     found = [value]
     for each in found:
-        found += [child for _, child in _items(each) if isinstance(child, dict | list)]
+        found += [child for _, child in _items(each) if child and isinstance(child, dict | list)]
     return [each for each in found if isinstance(each, dict)]
 
 

@@ -238,4 +238,7 @@ def test_no_evidence_is_claimed_for_a_transplant_or_an_unmarked_picture():
     page = Path("page.html").read_text("utf-8")
     assert "no record" in result.err and "does not show that the picture is theirs" in page
     assert "cup.png" not in page
-    assert grow("evidence", "in/a.jpg", "-o", "none.html").code == 1 and not Path("none.html").exists()
+    assert grow("evidence", "in/a.jpg", "-o", "alike.html").code == 1
+    assert "No mark was read" in Path("alike.html").read_text("utf-8")
+    Image.radial_gradient("L").save("other.png")
+    assert grow("evidence", "other.png", "-o", "none.html").code == 1 and not Path("none.html").exists()

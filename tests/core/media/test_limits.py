@@ -44,8 +44,9 @@ FILES = {
     "packed.png": (lambda: png_with(*[zlib.compress(bytes(2 << 20))] * 3000), "32 MB of text"),
     "many.png": (lambda: png_with(*[zlib.compress(b"x")] * 5000), "1,000 pieces"),
     "workflow.png": (lambda: png_with(zlib.compress(workflow(20_000_000), 1)), "32 MB of text"),
-    "shorter.png": (lambda: png_with(zlib.compress(workflow(5_000_000), 1)), "1,000,000 elements"),
-    "workflow.webp": (lambda: encoded(photo(), "WEBP", xmp=workflow(20_000_000)), "1,000,000 elements"),
+    "shorter.png": (lambda: png_with(zlib.compress(workflow(5_000_000), 1)), "500,000 elements"),
+    "several.png": (lambda: png_with(*[zlib.compress(workflow(200_000))] * 40), "500,000 elements"),
+    "workflow.webp": (lambda: encoded(photo(), "WEBP", xmp=workflow(20_000_000)), "500,000 elements"),
 }
 
 
