@@ -194,7 +194,7 @@ def _bytes(pixels: Tensor) -> Tensor:
 def _carried(pixels: Tensor, alpha: Tensor | None) -> KeyChoice | None:
     """The key and message that a sampler upstream marked with. It is never a recipient's name."""
     mark = carried_mark(pixels, key_store().load_all()[0], alpha, get_torch_device())
-    return mark and KeyChoice(mark.key.name, mark.message)
+    return KeyChoice(mark.key.name, mark.message) if mark else None
 
 
 def _node_id() -> str | None:

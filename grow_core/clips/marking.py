@@ -14,7 +14,7 @@ from ..embed.picture import check_markable
 from ..embed.verification import DEPENDABLE, READABLE
 from ..errors import GrowError, TooPlainError
 from ..keys.key import Key
-from ..record.digest import pixels_sha256
+from ..record.digest import clip_sha256
 from ..record.recording import free_shifts
 from ..signal.clip import Clip, on_black
 from ..signal.pixels import levels_of, store
@@ -64,7 +64,7 @@ class ClipMarker:
         self._progress, self._error, self._frames = progress, 0.0, 0
         self._refuse_others(clip, tracks := self._tracks(clip, keys_beside(mark.key)))
         typical = clip.picture(index := _typical(clip))
-        self.base = pixels_sha256(typical)
+        self.base = clip_sha256(clip)
         allowed = None if tracks else free_shifts(typical, mark, self.base).to(device)  # a mark keeps its own
         self.writer = ClipWriter(clip.luma(index).to(device), mark, strength, allowed)
 

@@ -10,7 +10,7 @@ from PIL import Image, JpegImagePlugin
 from PIL.ExifTags import Base as Tag
 
 from . import png
-from .previews import IPTC, THUMBNAILS, XMP_PICTURES, split_resources, without_properties
+from .previews import IPTC_AND_DIGEST, THUMBNAILS, XMP_PICTURES, split_resources, without_properties
 from .tiff import tiff_tag
 
 PNG_XMP = "XML:com.adobe.xmp"
@@ -32,8 +32,7 @@ _TRAILER = "the data after the picture's end"
 TIFF_LOST = {330: "the extra pictures in the TIFF", 37724: _LAYERS, 52545: _CREDENTIALS, 52557: _GAIN_MAP}
 
 # These describe how the pixels are stored, or have a field of their own in Metadata.
-_PNG_REWRITTEN = (b"IHDR", b"PLTE", b"IDAT", b"IEND", b"tRNS", b"sBIT", b"hIST", b"iCCP", b"eXIf", b"pHYs")
-_PNG_REWRITTEN += (b"acTL", b"fcTL", b"fdAT")
+_PNG_REWRITTEN = b"IHDR PLTE IDAT IEND tRNS sBIT hIST iCCP eXIf pHYs acTL fcTL fdAT".split()
 _JPEG_REWRITTEN = (b"JFIF", b"Exif\0", b"ICC_PROFILE", b"Adobe", JPEG_XMP)
 _WEBP_REWRITTEN = (b"VP8 ", b"VP8L", b"VP8X", b"ALPH", b"ICCP", b"EXIF", b"XMP ", b"ANIM", b"ANMF")
 
@@ -145,9 +144,8 @@ def _jpeg_blocks(segments: list[tuple[str, bytes]]) -> Iterator[Block]:
         yield Block("the extended XMP data, which holds an unmarked copy")
     else:
         yield from (Block("the extended XMP data", b"\xff\xe1", data) for data in extended)
-    yield from photoshop_blocks(
-        split_resources(photoshop, IPTC)[1]
-    )  # last, since the IPTC data must follow on
+    # Last, since the segment of the IPTC data must follow on.
+    yield from photoshop_blocks(split_resources(photoshop, IPTC_AND_DIGEST)[1])
 
 
 def photoshop_blocks(resources: bytes) -> Iterator[Block]:

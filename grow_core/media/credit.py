@@ -97,7 +97,7 @@ def with_credits(metadata: Metadata, credits: Credits) -> Metadata:
 
 def _in_xmp(xmp: bytes) -> Credits:
     """A property is an element, which may hold a list, or an attribute."""
-    elements, credits = [], {}
+    elements, credits = [], dict[str, list[str]]()
     with suppress(ElementTree.ParseError, ValueError, LookupError):
         elements = [] if b"<!DOCTYPE" in xmp else list(ElementTree.fromstring(xmp.strip(b"\0 \r\n")).iter())
     for name in _FIELDS:

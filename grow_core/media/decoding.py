@@ -140,7 +140,7 @@ def sha256_of(file: IO[bytes]) -> str:
     """It leaves the file where its decoder has it."""
     place = file.tell()
     file.seek(0)
-    digest = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+    digest = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
     file.seek(place)
     return digest
 

@@ -15,7 +15,7 @@ from PIL.ExifTags import Base as Tag
 from ..keys.key import Key
 from .blocks import PNG_COLOUR, Block
 from .credit import Credits, credits_in, credits_of, with_credits
-from .decoding import Picture
+from .decoding import Picture, quiet_pillow
 from .embedded import Texts, split_graph, texts_in, with_texts
 from .metadata import Metadata
 from .previews import BAD_EXIF, parse_exif
@@ -23,7 +23,7 @@ from .workflows import check_size, without_names
 
 _PRIVATE = "the prompt, workflow, place or other private details"
 _NAMES = "recipients, other messages or keys' secrets in its workflow and other text"
-_EXIF_KEPT = (Tag.XResolution, Tag.YResolution, Tag.ResolutionUnit)
+_RESOLUTION = {Tag.XResolution: float, Tag.YResolution: float, Tag.ResolutionUnit: int}
 _CLIP_TAGS_KEPT = ("artist", "author", "copyright", "language", "filename", "mimetype")  # the last, of fonts
 
 
@@ -43,6 +43,7 @@ def for_copy(picture: Picture, key: Key, message: str, recipient: bool) -> Pictu
     return replace(picture, pixels=picture.pixels * (picture.alpha > 0))  # what was erased is still there
 
 
+@quiet_pillow()
 def metadata_for(metadata: Metadata, key: Key, message: str, recipient: bool) -> Metadata:
     credits = key.without_secrets(credits_in(metadata))
     kept = _short_list(metadata, credits) if recipient else _cleaned(metadata, key, message)
@@ -61,8 +62,9 @@ def tags_for(tags: Texts, key: Key, message: str, recipient: bool) -> tuple[Text
 def _short_list(metadata: Metadata, credits: Credits) -> Metadata:
     exif = Image.Exif()
     with suppress(*BAD_EXIF):
-        exif.update({tag: value for tag, value in parse_exif(metadata.exif).items() if tag in _EXIF_KEPT})
-    if metadata.orientation != 1:
+        old = parse_exif(metadata.exif)
+        exif.update({tag: kind(old[tag]) for tag, kind in _RESOLUTION.items() if 0 < old.get(tag, 0) < 65536})
+    if metadata.orientation in range(2, 9):
         exif[Tag.Orientation] = metadata.orientation
     for tag, name in ((Tag.Artist, "dc:creator"), (Tag.Copyright, "dc:rights")):
         exif.update({tag: "; ".join(credits[name]).encode()} if name in credits else {})

@@ -74,10 +74,11 @@ def with_texts(metadata: Metadata, texts: Texts) -> Metadata:
         new = data[index, keyword]
         blocks[index] = _block(keyword, new) if keyword else replace(blocks[index], data=new)
     if any(isinstance(place, int) for place in texts):  # only then, since rewriting can break a maker's note
-        for tags, tag in _exif_texts(exif := parse_exif(metadata.exif)):
-            if tag in data:
-                tags[tag] = RawText(data[tag], "latin-1") if isinstance(tags[tag], str) else data[tag]
-        metadata = replace(metadata, exif=exif.tobytes())
+        exif, metadata = parse_exif(metadata.exif), replace(metadata, exif=b"")
+        for tags, tag in (each for each in _exif_texts(exif) if each[1] in data):
+            tags[tag] = RawText(data[tag], "latin-1") if isinstance(tags[tag], str) else data[tag]
+        with suppress(*BAD_EXIF):
+            metadata = replace(metadata, exif=exif.tobytes())
     return replace(metadata, blocks=tuple(blocks), xmp=data.get("xmp", metadata.xmp))
 
 

@@ -15,6 +15,7 @@ from .metadata import Metadata, without_storage_tags
 from .previews import (
     BAD_EXIF,
     IPTC,
+    IPTC_AND_DIGEST,
     THUMBNAILS,
     XMP_PICTURES,
     XMP_POINTERS,
@@ -65,7 +66,7 @@ def _tiff_exif(image: Image.Image) -> tuple[bytes, bool]:
     resources = tags.get(Tag.ImageResources, b"")
     thumbnail, rest = split_resources(resources, THUMBNAILS)
     if resources:
-        tags[Tag.ImageResources] = split_resources(rest, IPTC)[1]
+        tags[Tag.ImageResources] = split_resources(rest, IPTC_AND_DIGEST)[1]
     exif = tags.tobytes()
     kept = blank_jpegs(exif)
     return kept, kept != exif or bool(thumbnail)

@@ -12,7 +12,8 @@ from PIL.ExifTags import Base as Tag
 BAD_EXIF = (OSError, SyntaxError, ValueError, TypeError, KeyError, AttributeError, IndexError, struct.error)
 
 _JPEG = re.compile(rb"\xff\xd8\xff[\xc0\xc4\xdb\xe0\xe1\xee].*?(?:\xff\xd9|\Z)", re.DOTALL)
-THUMBNAILS, IPTC = rb"\x09\x0c", rb"\x04"  # Photoshop's resources, by the last byte of their numbers
+# Photoshop's resources, by the last byte of their numbers. The digest is of the IPTC data, which may change.
+THUMBNAILS, IPTC, IPTC_AND_DIGEST = rb"\x09\x0c", rb"\x04", rb"\x04\x25"
 XMP_PICTURES = rb"(?:xmp|xap):Thumbnails|GImage:\w+"
 # Of a gain map or a clip that followed the picture. A phone that finds these looks for what is gone.
 XMP_POINTERS = rb"Container:Directory|hdrgm:\w+|G?Camera:(?:MotionPhoto|MicroVideo)\w*"
@@ -21,7 +22,7 @@ XMP_POINTERS = rb"Container:Directory|hdrgm:\w+|G?Camera:(?:MotionPhoto|MicroVid
 class RawText(str):
     """Pillow reads EXIF text as Latin-1, but would write it as ASCII, with "?" for the rest."""
 
-    def encode(self, *_: Any) -> bytes:  # type: ignore[override]
+    def encode(self, *_: Any) -> bytes:
         return super().encode("latin-1")
 
 
@@ -73,12 +74,13 @@ def _listed(value: int | tuple[int, ...] | None) -> tuple[int, ...]:
 def split_resources(resources: bytes, numbers: bytes) -> tuple[bytes, bytes]:
     """The data of Photoshop's resources of these numbers, and all the other resources."""
     taken, rest, place = [], [], 0
-    start = re.compile(rb"8BIM\x04[%b]\0\0(.{4})" % numbers, re.DOTALL)
+    start = re.compile(rb"8BIM\x04[%b](.)" % numbers, re.DOTALL)
     while found := start.search(resources, place):
-        size = int.from_bytes(found[1])
-        taken.append(resources[found.end() : found.end() + size])
+        data = found.end() + (found[1][0] | 1) + 4  # past its name, which is padded, and its size
+        size = int.from_bytes(resources[data - 4 : data])
+        taken.append(resources[data : data + size])
         rest.append(resources[place : found.start()])
-        place = found.end() + size + size % 2
+        place = data + size + size % 2
     return b"".join(taken), b"".join(rest) + resources[place:]
 
 

@@ -4,6 +4,7 @@ A "prompt" is the graph as it was queued, and a "workflow" the graph as the edit
 """
 
 import json
+import re
 from collections.abc import Collection, Iterable, Iterator
 from copy import deepcopy
 from typing import Any, NamedTuple
@@ -18,6 +19,7 @@ PRIVATE_WIDGETS = {
 }
 _NOT_TEXT = {"image", "images", "samples", "model", "clip", "key"}  # inputs of nodes that do more than text
 _DEEPEST, _LARGEST = 100, 500_000  # levels and elements of JSON. A large workflow has 10 and 50,000
+_START = re.compile(r"[\w:\0]{0,48}\s*\{")  # of a graph, perhaps after its name
 _SEEDS, _TEXTS = ("seed", "noise_seed"), ("text", "prompt", "t5xxl", "text_g", "value", "string")
 
 
@@ -29,7 +31,7 @@ class _Node(NamedTuple):
 
 def parse_graph(text: str) -> dict[str, Any] | None:
     """None for any other text."""
-    if not text[:24].lstrip().startswith("{"):
+    if not _START.match(text):
         return None
     check_size([text])
     try:
@@ -47,7 +49,7 @@ def parse_graph(text: str) -> dict[str, Any] | None:
 
 def check_size(texts: Iterable[str]) -> None:
     """Of all the graphs among these texts, before any is parsed."""
-    if sum(text.count(mark) for text in texts if "{" in text[:64] for mark in ",[{") > _LARGEST:
+    if sum(text.count(mark) for text in texts if _START.match(text) for mark in ",[{") > _LARGEST:
         raise _too_large()
 
 

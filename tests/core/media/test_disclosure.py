@@ -3,12 +3,15 @@
 import json
 import subprocess
 import unicodedata
+from contextlib import suppress
+from pathlib import Path
+from random import Random
 
 import numpy as np
 import pytest
 from PIL import Image, ImageCms, ImageOps, PngImagePlugin
 
-from grow_core import Key, open_picture
+from grow_core import GrowError, Key, open_picture
 from grow_core.keys.credit import Credit
 from grow_core.media.disclosure import for_copy
 from grow_core.media.embedded import new_metadata
@@ -176,6 +179,26 @@ def test_no_other_text_holds_a_secret(tag, recipient):
     exiftool("-overwrite_original", f"-{tag}=a {SECRET.hex()}", "-IPTC:CopyrightNotice=Ada", "a.jpg")
     copy("a.jpg", "b.jpg", recipient)
     assert SECRET.hex() not in everything("b.jpg") and tags("b.jpg")[0]["IPTC:CopyrightNotice"] == "Ada"
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "webp", "tif"])
+def test_damaged_metadata_gives_a_copy_or_our_own_error(suffix):
+    path, rng, copied = Path(f"a.{suffix}"), Random(0), 0
+    exif = Image.Exif()
+    exif.update(
+        {274: 1, 282: 300, 315: "Ada", 272: f"prompt:{json.dumps({'6': PROMPT['6'], '2': PROMPT['2']})}"}
+    )
+    exif[0x8769] = {0x9286: b"UNICODE\0\0a"}
+    COLOUR.resize((8, 8)).save(path, exif=exif.tobytes())
+    copy(path, f"b.{suffix}", credit=CREDIT)
+    good = Path(f"b.{suffix}").read_bytes()
+    for _ in range(60):
+        place = rng.randrange(len(good))
+        path.write_bytes(good[:place] + rng.randbytes(1) + good[place + 1 :])
+        with suppress(GrowError):
+            copy(path, f"b.{rng.choice(['jpg', 'png', 'tif'])}", rng.random() < 0.5, Credit(ai_label=True))
+            copied += 1
+    assert copied > 30
 
 
 def test_a_file_with_nothing_private_keeps_its_text_byte_for_byte():
