@@ -4,7 +4,6 @@ import hashlib
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from io import BytesIO
 from typing import BinaryIO
 
 from ..disk import checked_line, contents, counted, replace_file
@@ -98,15 +97,6 @@ def write_backup(store: KeyStore, name: str, file: BinaryIO, secret: bool, histo
                 pictures = write(remains.entries(), remains.stamps())
     facts = frozenset(facts_of(known, credit))
     return Backup(secret, facts, change, len(messages), pictures, left_out, tuple(problems))
-
-
-def export_key(store: KeyStore, name: str, secret: bool = True) -> bytes:
-    write_backup(store, name, file := BytesIO(), secret, history=True)
-    return file.getvalue()
-
-
-def export_history(store: KeyStore, name: str) -> bytes:
-    return export_key(store, name, False)
 
 
 def _ledger_problems(key: Key) -> list[str]:
