@@ -14,6 +14,9 @@ from ..format.constants import CELL, CODED_BITS, TILE
 from ..format.pattern import pattern_for
 from ..signal.resample import resample
 
+_PILOT = 0.5  # its weight. That grows a third of it, which the finish need not add, for 5% of the payload
+_FAINTEST = 0.1  # of a coefficient that is steered. One of the payload's is 4/3
+
 
 @dataclass(frozen=True)
 class Direction:
@@ -106,6 +109,8 @@ def _basis(samples: int, step: float, shifts: Tensor) -> Tensor:
 
 
 def _signs(mark: Mark, octave: int, device: torch.device) -> Tensor:
-    payload = signs_of(mark, octave, device)[:CODED_BITS] @ pattern_for(mark.key, device).carriers
-    basis = _basis(TILE, 1, payload.new_zeros(1, 1))[0, 0]
-    return (basis.T @ payload.view(TILE, TILE) @ basis).round().sign()
+    """Of the DCT of the whole mark. So the pilot grows too, in the few coefficients where it is strongest."""
+    pattern, basis = pattern_for(mark.key, device), _basis(TILE, 1, torch.zeros(1, 1, device=device))[0, 0]
+    payload = signs_of(mark, octave, device)[:CODED_BITS] @ pattern.carriers / math.sqrt(CODED_BITS)
+    coefficients = basis.T @ (payload + _PILOT * pattern.pilot).view(TILE, TILE) @ basis
+    return coefficients.sign() * (coefficients.abs() > _FAINTEST)

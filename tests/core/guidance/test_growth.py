@@ -101,7 +101,7 @@ def test_only_signs_change_at_any_strength(strength):
     torch.testing.assert_close(
         carriers(ours), (carriers(stock).abs() * carriers.signs).where(on, carriers(stock)), atol=1e-3, rtol=0
     )
-    assert on.sum() == 2 * 2304
+    assert 2304 < on.sum() / 2 < 2800  # the payload's carriers, and a few more for the pilot
     torch.testing.assert_close(ours[:, 0] - ours[:, 1], stock[:, 0] - stock[:, 1], atol=1e-4, rtol=0)
 
 
