@@ -79,7 +79,7 @@ def report_from(members: dict[str, Any]) -> Report:
     def finding(originals: list[dict[str, Any]], **rest: Any) -> Finding:
         return Finding(originals=[original(**each) for each in originals], **rest)
 
-    parts = {
+    parts: dict[str, Any] = {
         "claim": Claim(**members["claim"]),
         "findings": [finding(**each) for each in members["findings"]],
     }
