@@ -31,10 +31,6 @@ class Inputs:
         self.paths = [match for path in paths for match in _expanded(Path(path))]
         self.skips: list[Failure] = []  # the entries of folders that the latest pass left out
 
-    @property
-    def skipped(self) -> int:
-        return len(self.skips)
-
     def __iter__(self) -> Iterator[Path | Failure]:
         self.skips = []
         for path in self.paths:

@@ -5,6 +5,7 @@ A "prompt" is the graph as it was queued, and a "workflow" the graph as the edit
 
 import json
 import re
+import unicodedata
 from collections.abc import Collection, Iterable, Iterator
 from copy import deepcopy
 from typing import Any, NamedTuple
@@ -110,7 +111,7 @@ def _names(nodes: dict[str, _Node], widget: str, own: str | None, feeders: set[i
             if widget == "recipients":
                 yield from texts
             elif own is not None:  # of the nodes that made this very message, only a list holds others
-                others = {text for text in texts if text.strip() not in own}
+                others = {text for text in texts if unicodedata.normalize("NFC", text).strip() not in own}
                 yield from (text for text in others if others == texts or "\n" in text.strip())
 
 

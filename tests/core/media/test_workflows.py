@@ -63,11 +63,11 @@ def test_a_name_that_is_also_a_word_damages_nothing():
 
 def test_a_message_that_nodes_put_together_stays():
     prompt = {
-        "1": node("StringReplace", string="by NAME", find="NAME", replace="Ada"),
+        "1": node("StringReplace", string="by NAME", find="NAME", replace="Zoe\u0308"),
         "2": node("GROWKey", key_name="default", message=["1", 0]),
     }
-    assert without_names(prompt, "by Ada") == prompt
-    assert "Ada" not in json.dumps(without_names(prompt, "by Bo"))
+    assert without_names(prompt, "by Zoë") == prompt
+    assert "Zoe" not in json.dumps(without_names(prompt, "by Bo"))
 
 
 def test_a_list_that_feeds_a_muted_node_goes_too():
