@@ -1,6 +1,7 @@
 """`mark` and `read` on clip files: what is kept, and what is refused."""
 
 import json
+import re
 import socket
 import sys
 from pathlib import Path
@@ -344,7 +345,7 @@ def test_a_clip_is_one_entry_that_an_export_keeps_and_a_deletion_removes():
     (match,) = read("late.mp4")["matches"]
     assert match["work"]["clip"] == entry["id"]
     assert grow("evidence", "late.mp4", "-o", "page.html").code == 0
-    page = Path("page.html").read_text("utf-8")
+    page = re.sub("</?bdi>", "", Path("page.html").read_text("utf-8"))
     assert f"The recorded clip at 0:0{match['work']['moment']:.1f}" in page
     assert f"The copy, at 0:0{match['time']:.1f}." in page
 
