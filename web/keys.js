@@ -8,8 +8,6 @@ import { ask, base64, chooseFiles, download, request } from "./server.js";
 const NAMING = "Use letters, digits, - or _. This labels the key: your own name goes in the message.";
 const PRIVATE = "Keep it private, on your own computer: whoever has it can mark pictures as you.";
 
-const ROUTINE = 100; // pictures, which the small backup is sure to hold
-
 const listeners = [];
 let latest;
 
@@ -50,7 +48,7 @@ export async function newKey() {
 }
 
 /**
- * One file, which has the secret too while this page holds it. Unless it is `whole`, it has only the newest
+ * One file, which has the secret too while this page holds it. Unless it is `whole`, it may have only the newest
  * pictures. It counts once the user confirms it, since a page is not told of a download that was blocked.
  */
 export async function downloadBackup(key, { whole = false } = {}) {
@@ -62,7 +60,7 @@ export async function downloadBackup(key, { whole = false } = {}) {
   const content = [
     `Your browser is saving ${name}.`,
     secret ? `Nothing else can read this key's marks. ${PRIVATE}` : "It has no secret: keep it with your key file.",
-    !whole && key.pictures > 0 && "It has your messages and newest pictures. “Full history” has every picture.",
+    !whole && !secret && "Keep your latest full history too, since this may have only your newest pictures.",
   ];
   return dialog("Keep this file safe", [paragraph(content.filter(Boolean).join(" "))], {
     "I have saved it": () => noteSaved(key, secret ? "both" : "history"),
@@ -77,11 +75,7 @@ async function noteSaved(key, part) {
   await refreshKeys();
 }
 
-/** The small backup, unless more pictures are unsaved than it would hold. */
-export async function backUp(key) {
-  if (!key.saved && !heldFile(key)) return showFolder(key);
-  return downloadBackup(key, { whole: key.unsaved_pictures > ROUTINE });
-}
+export const backUp = (key) => (key.saved || heldFile(key) ? downloadBackup(key) : showFolder(key));
 
 export function showFolder(key) {
   const code = (text) => element("code", {}, text);

@@ -15,6 +15,7 @@ from threading import Thread
 from urllib.error import HTTPError
 from urllib.request import HTTPRedirectHandler, Request, build_opener
 
+from ..disk import explained
 from ..errors import GrowError
 
 try:
@@ -88,7 +89,8 @@ def _token(reply: bytes) -> tuple[core.Sequence, tsp.TSTInfo]:
 
 def _certificates(path: Path | str) -> list[core.Sequence]:
     try:
-        return [each for each in load_certs_from_pemder([path]) if each.subject]
+        with explained(f"open {path}", "Check its name"):
+            return [each for each in load_certs_from_pemder([path]) if each.subject]
     except _MALFORMED:
         raise GrowError(f"{path} is not a certificate. Get the authority's root from its own site.") from None
 

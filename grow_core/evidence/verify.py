@@ -9,12 +9,14 @@ from dataclasses import dataclass
 from html import unescape
 from pathlib import Path
 
+from ..disk import explained
 from ..errors import GrowError
 from .layout import FORMAT, JPEG, OTHER, WEBP, Files, draw, message_of
 from .report import Original, Report, Seal, report_from
 from .statement import UNKNOWN, climb, digest
 
 _MAX_PAGE = 100 << 20
+_CHECK = "Check its name"
 _REPORT = re.compile(r'<meta name="grow-report-(\d+)" content="([^"]*)">')
 _FILE = re.compile(rf'href="data:({JPEG}|{WEBP}|{OTHER});base64,([^"]*)"')
 _ALTERED = (
@@ -51,7 +53,7 @@ def verify_page(
         raise NotVerifiedError("This page has no time stamp, so its dates are only its maker's word.")
     if file is None:
         return proven
-    with open(file, "rb") as opened:
+    with explained(f"open {file}", _CHECK), open(file, "rb") as opened:
         sha256 = hashlib.file_digest(opened, "sha256").hexdigest()
     if same := [each for each in proven if each.sha256 == sha256]:
         return same
@@ -65,9 +67,10 @@ def verify_page(
 
 def _read(page: Path | str) -> tuple[Report, Files]:
     """The page must be just what its report draws, so that it can show nothing but what is checked."""
-    if Path(page).stat().st_size > _MAX_PAGE:
-        raise GrowError(f"{page} is over the limit of {_MAX_PAGE >> 20} MB, so it is no evidence page.")
-    text = Path(page).read_text("utf-8-sig", errors="replace")
+    with explained(f"open {page}", _CHECK):
+        if Path(page).stat().st_size > _MAX_PAGE:
+            raise GrowError(f"{page} is over the limit of {_MAX_PAGE >> 20} MB, so it is no evidence page.")
+        text = Path(page).read_text("utf-8-sig", errors="replace")
     if not (held := _REPORT.search(text)):
         raise NotVerifiedError(
             f"{page} holds no time stamp. Only the .html file that GROW wrote can be checked."

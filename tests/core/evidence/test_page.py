@@ -78,6 +78,16 @@ def test_a_stranger_learns_who_signed_and_when(page, authority):
         assert result.code == 1 and words in result.out
 
 
+def test_a_file_that_cannot_be_used_is_an_error_and_no_verdict(page):
+    for arguments, words in (
+        (["lost.html"], "Cannot open lost.html"),
+        (["page.html", "--trust", "lost.pem"], "Cannot open lost.pem"),
+        (["page.html", "--trust", "cup.png"], "not a certificate"),
+    ):
+        result = grow("verify", *arguments)
+        assert result.code == 2 and words in result.err
+
+
 def test_a_page_with_no_stamp_fails(page, authority):
     unstamped = Path("unstamped.html").read_text("utf-8")
     assert "There is no time stamp" in unstamped and "Notice text" not in unstamped
