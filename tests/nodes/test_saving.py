@@ -50,7 +50,6 @@ def test_it_is_the_whole_set_up(host, no_keys, image, format, suffix):
 def test_it_keeps_a_samplers_key_and_message_and_records_once(host, keys, studio):
     key = host.call("GROWKey", key_name="other", message=MESSAGE)
     image = studio.decode(studio.guided(key=key))
-    host.module("grow_core").record_picture(image[0].movedim(2, 0), key.peek())
     for _ in range(2):
         host.execute("GROWSaveImage", images=image)
     assert found(host, keys, "ComfyUI_00002_.png") == [("other", MESSAGE, "ComfyUI_00001_.png")]
