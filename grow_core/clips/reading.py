@@ -25,6 +25,7 @@ from .tracks import Run, Track
 
 _GAP = 0.6  # seconds, under which two runs of one mark are one
 _LOOKS = 4  # frames of a clip with no mark, for which a likeness is sought
+_PASSED_OVER = "Not every frame was read. If your picture shows for a moment, save that frame and check it."
 
 
 @torch.no_grad()
@@ -60,7 +61,10 @@ def read_clip(
         except DamagedRecordError:
             reading = replace(reading, record_damaged=True)
     tried = [each.name for each in (*keys, *other_keys)]
-    return replace(reading, advice=advise(reading, clip.size[::-1], False, tried, "clip"))
+    advice = advise(reading, clip.size[::-1], False, tried, "clip")
+    if not (matches or reading.other_matches) and len(clip) > 1:
+        advice = f"{advice} {_PASSED_OVER}"
+    return replace(reading, advice=advice)
 
 
 def _matches(clip: Clip, track: Track, blind: bool, works: bool, cancel: Cancel) -> list[ClipMatch]:

@@ -60,6 +60,10 @@ class Comparison:
         return Box.around(self.box.corners).within(self.seen)
 
     @property
+    def fills(self) -> bool:
+        return self.shared.area > 0.98 * self.seen.area
+
+    @property
     def explained(self) -> float:
         return self.likeness.detail * self.shared.area
 

@@ -55,7 +55,7 @@ class Plane:
 def gradients(luma: Tensor, lag: int = 1) -> Tensor:
     """(N, h, w) to (N, 2, h − lag, w − lag): across and down, and nearly their signs."""
     here = luma[:, :-lag, :-lag]
-    return _softened(torch.stack([luma[:, :-lag, lag:] - here, luma[:, lag:, :-lag] - here], 1))
+    return softened(torch.stack([luma[:, :-lag, lag:] - here, luma[:, lag:, :-lag] - here], 1))
 
 
 def agreement(seen: Tensor, kept: Tensor) -> Tensor:
@@ -128,10 +128,11 @@ def _curvatures(luma: Tensor) -> Tensor:
     """(N, 3, h − 2, w − 2): second differences across, down and both ways."""
     across, down = luma.diff(dim=2), luma.diff(dim=1)
     both = across.diff(dim=1)[:, 1:, 1:]
-    return _softened(torch.stack([across.diff(dim=2)[:, 1:-1], down.diff(dim=1)[:, :, 1:-1], both], 1))
+    return softened(torch.stack([across.diff(dim=2)[:, 1:-1], down.diff(dim=1)[:, :, 1:-1], both], 1))
 
 
-def _softened(steps: Tensor) -> Tensor:
+def softened(steps: Tensor) -> Tensor:
+    """In place. Nearly their signs, so that one strong edge counts for little."""
     return steps.div_(steps.abs().add_(_SOFT))
 
 

@@ -1,15 +1,15 @@
 """Which recorded picture a copy shows. Anyone can copy a mark, so the picture itself must agree."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
 from torch import Tensor
 
-from ..detect.regions import Region
+from ..detect.regions import Region, whole_frame
 from ..detect.significance import Verdict
-from ..format.constants import CELL, TILE
+from ..format.constants import CELL, MAX_CELLS, TILE
 from ..signal.frame import Frame
 from ..signal.geometry import Array, Box, Geometry
 from .comparison import Comparison, View, compare, view_of
@@ -24,7 +24,8 @@ from .work import Naming, Work
 MOST_LOOKALIKES = MOST
 _MOST_CELLS = 1000**2  # a region with more is no picture's
 _RIVAL = 0.6  # of what the best entry explains: one that explains more is not ruled out
-_OVERSHOT = 0.8  # of a region: a picture that covers less has the region cut to it
+_THROUGHOUT = 0.65  # the share of its detail at which a picture shows beyond its mark. A clean copy has 0.8
+_OFF = 0.8  # the ratio of areas beyond which a picture's outline replaces its mark's
 
 
 @dataclass(frozen=True)
@@ -77,22 +78,33 @@ def lookalikes(frame: Frame, record: Record, sha256: str | None = None) -> list[
 
 
 def _shown(frame: Frame, region: Region, word: int, octave: int, record: Record) -> list[Comparison]:
-    """The entries that agree with the copy just where the mark puts them."""
-    view = cache(lambda: view_of(frame, region.geometry, region.cells))
-    for table in _tables(region, word, octave, record.descriptors):
-        if len(table) and (alike := _alike(view(), by_mark(view().plane, region.cells, table), record)):
-            return alike
-    return []
+    """The entries that agree with the copy just where the mark puts them.
+
+    A mark can show in only a part of its picture, so the whole frame is tried first, if it could be one.
+    """
+
+    def within(cells: Box) -> list[Comparison]:
+        view = cache(lambda: view_of(frame, region.geometry, cells))
+        for table in _tables(cells if cells is whole else None, word, octave, record):
+            if len(table) and (alike := _alike(view(), by_mark(view().plane, cells, table), record)):
+                return [each for each in alike if _overlap(each.shared, region.cells) > 0.5]
+        return []
+
+    box = Box(0, 0, frame.width, frame.height)
+    whole = region.cells if region.whole else whole_frame(region.geometry, box).cells
+    if region.whole or not region.geometry.holds_over(box) or whole.area > 2 * MAX_CELLS**2:
+        return within(region.cells)
+    wide = within(whole)
+    return wide if wide and wide[0].likeness.detail > _THROUGHOUT else within(region.cells) or wide
 
 
-def _tables(
-    region: Region, word: int, octave: int, select: Callable[[bytes], list[bytes]]
-) -> Iterator[Array]:
-    """First those of which the copy would be the whole, since no crop hits their size and shift by chance."""
-    if region.whole:
-        table = table_of(select(prefix(word, octave, *(round(edge) % TILE for edge in region.cells[:2]))))
-        yield table[np.abs(table["size"] / (CELL << octave) - region.cells.size).max(1) < 1]
-    yield table_of(select(prefix(word, octave)))
+def _tables(frame: Box | None, word: int, octave: int, record: Record) -> Iterator[Array]:
+    """First those of which the frame would be the whole: no crop hits their size and shift by chance."""
+    if frame:
+        shift = (round(edge) % TILE for edge in frame[:2])
+        table = table_of(record.descriptors(prefix(word, octave, *shift)))
+        yield table[np.abs(table["size"] / (CELL << octave) - frame.size).max(1) < 1]
+    yield table_of(record.descriptors(prefix(word, octave)))
 
 
 def _alike(view: View, leads: list[Lead], record: Record) -> list[Comparison]:
@@ -105,12 +117,13 @@ def _alike(view: View, leads: list[Lead], record: Record) -> list[Comparison]:
 def _by_place(alike: list[Comparison]) -> Iterator[list[Comparison]]:
     """Those that compete for one part of the copy, together."""
     while alike:
-        place = alike[0].shared
-        here = [
-            each for each in alike if each.shared.within(place).area > min(each.shared.area, place.area) / 4
-        ]
+        here = [each for each in alike if _overlap(each.shared, alike[0].shared) > 0.25]
         yield _rivals(here)
         alike = [each for each in alike if each not in here]
+
+
+def _overlap(one: Box, other: Box) -> float:
+    return one.within(other).area / min(one.area, other.area)
 
 
 def _rivals(alike: list[Comparison]) -> list[Comparison]:
@@ -123,13 +136,10 @@ def _rivals(alike: list[Comparison]) -> list[Comparison]:
 
 def _named(region: Region, rivals: list[Comparison]) -> tuple[Region, Naming]:
     best = rivals[0]
-    if best.shared.area < _OVERSHOT * region.cells.area and best.entry.moment is None:
-        region = replace(region, cells=best.shared, whole=False)
-    if len(rivals) == 1:
-        return region, Naming(best.work())
-    return region, Naming(
-        candidates=tuple(sorted((each.work() for each in rivals), key=lambda work: work.recorded))
-    )
+    if best.entry.moment is None and not _OFF < best.shared.area / region.cells.area < 1 / _OFF:
+        region = replace(region, cells=best.shared, whole=best.fills)
+    works = sorted((each.work() for each in rivals), key=lambda work: work.recorded)
+    return region, Naming(works[0]) if len(works) == 1 else Naming(candidates=tuple(works))
 
 
 def _itself(entry: Recorded) -> Comparison:
@@ -144,5 +154,6 @@ def _lookalike(comparison: Comparison, exact: bool = False) -> Lookalike:
         np.diag(scales), np.array(box[:2]), np.array([entry.shift_x, entry.shift_y]), 0
     )
     cells = Box.around(geometry.cells(comparison.shared.corners))
-    whole = comparison.shared.area > 0.98 * comparison.seen.area
-    return Lookalike(comparison.work(exact), entry.word, entry.octave, Region(geometry, cells, whole))
+    return Lookalike(
+        comparison.work(exact), entry.word, entry.octave, Region(geometry, cells, comparison.fills)
+    )

@@ -19,7 +19,7 @@ from ..format.constants import TILE, octave_for
 from ..signal.alpha import checked_alpha, flattened
 from ..signal.clip import Clip
 from ..signal.frame import Frame, frame_of
-from ..signal.geometry import Grid
+from ..signal.geometry import Array, Grid
 from ..signal.pixels import to_image
 from ..signal.resample import resample
 from .database import Record
@@ -55,12 +55,14 @@ class Origin:
 def free_shifts(pixels: Tensor, mark: Mark, base: str, alpha: Tensor | None = None) -> Tensor:
     """(TILE²,): the shifts far from those of the picture's near-duplicates. One on record keeps its own."""
     record, taken = mark.key.record, np.zeros((TILE, TILE), bool)
-    for entry in _versions(record, mark.word, base)[:1]:
-        taken[entry.shift_y, entry.shift_x] = True
-        return torch.from_numpy(taken).flatten()
-    if len(table := table_of(record.descriptors(prefix(mark.word, octave_for(*pixels.shape[1:]))))):
-        across, down = near(_on_grey(pixels, alpha).luma[0].cpu(), table)["shift"].T
-        taken[down, across] = True
+    own, (_, height, width) = _versions(record, mark.word, base), pixels.shape
+    if not own and len(table := table_of(record.descriptors(prefix(mark.word)))):
+        frame = _on_grey(pixels, alpha)
+        table = near(frame.luma[0].cpu(), table)
+        own = list(filter(_from_sampler, _awaiting(record, table, (width, height), _sketch(frame))))
+        taken[table["shift"][:, 1], table["shift"][:, 0]] = True
+    if own:
+        return torch.arange(TILE**2) == TILE * own[0].shift_y + own[0].shift_x
     if not taken.any():
         return torch.ones(TILE**2, dtype=torch.bool)
     distances = ndimage.distance_transform_edt(np.pad(~taken, _APART, "wrap"))[_APART:-_APART, _APART:-_APART]
@@ -86,7 +88,7 @@ def entry_on(grid: Grid, pixels: Tensor, word: int | None, alpha: Tensor | None 
         **vars(grid),
         pixels_sha256=digest,
         thumbnail=_thumbnail(frame, alpha),
-        sketch=F.adaptive_avg_pool2d(frame.luma.cpu(), _SKETCH_SIDE).round().byte().numpy().tobytes(),
+        sketch=_sketch(frame),
     )
 
 
@@ -172,12 +174,17 @@ def _completes(entry: Recorded, other: Recorded, origin: Origin) -> bool:
 def _saved_as(entry: Recorded, record: Record, origin: Origin) -> list[Recorded]:
     """The entry that this picture had before the host decoded or compressed it, which no hash finds."""
     table = table_of(record.descriptors(prefix(entry.word or 0, entry.octave, entry.shift_x, entry.shift_y)))
-    ids = table["id"][(table["size"] == (entry.width, entry.height)).all(1)]
+    same = _awaiting(record, table, (entry.width, entry.height), entry.sketch)
+    return [other for other in same if origin.name or (origin.base_sha256 and _from_sampler(other))]
+
+
+def _awaiting(record: Record, table: Array, size: tuple[int, int], sketch: bytes) -> list[Recorded]:
+    """Those in the table that have no file yet, and look just like this. The closest is first."""
+    ids = table["id"][(table["size"] == size).all(1)]
     changes = {
-        other: np.abs(np.subtract(list(entry.sketch), list(other.sketch))).max()
+        other: np.abs(np.subtract(list(sketch), list(other.sketch))).max()
         for other in record.with_ids(f"{id:016x}" for id in ids)
-        if len(other.sketch) == len(entry.sketch)
-        if origin.name or (origin.base_sha256 and _from_sampler(other))
+        if len(other.sketch) == len(sketch)
     }
     return sorted((other for other in changes if changes[other] <= _TOPPED_UP), key=changes.__getitem__)
 
@@ -191,6 +198,10 @@ def _on_grey(pixels: Tensor, alpha: Tensor | None) -> Frame:
     return frame_of(
         pixels if alpha is None else flattened(pixels, alpha, GREY), pixels.device, _THUMBNAIL_SIDE * 2
     )
+
+
+def _sketch(frame: Frame) -> bytes:
+    return F.adaptive_avg_pool2d(frame.luma.cpu(), _SKETCH_SIDE).round().byte().numpy().tobytes()
 
 
 def _thumbnail(frame: Frame, alpha: Tensor | None) -> bytes:

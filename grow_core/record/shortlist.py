@@ -9,12 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from ..format.constants import CELL, TILE
 from ..signal.geometry import Array, Box
 from .descriptor import COARSE, FINE, LAYOUT
-from .likeness import Plane, agreement, aligned, gradients
+from .likeness import Plane, agreement, aligned, gradients, softened
 
 MOST = 16  # pictures or clips on a shortlist
 _KEPT = 400  # boxes that go on to the fine blocks
@@ -25,6 +26,8 @@ DRIFT = 1 / 12  # of its side: how far a clip may have moved from a frame that w
 _STEP = 1.08  # between the scales that are tried, and between the shapes
 _WIDEST = 10  # steps: a little over a factor of two, in area or in aspect
 _NEAR = 0.4  # the agreement above which a picture might be taken for another
+_ROUNDING = 6  # of the copy's samples: a quarter of a coarse block
+_DIFFERENCES = gradients(torch.eye(COARSE**2).view(-1, COARSE, COARSE)).flatten(1).sign()
 
 
 class Lead(NamedTuple):
@@ -43,13 +46,11 @@ def by_mark(copy: Plane, cells: Box, table: Array) -> list[Lead]:
     boxes = (boxes - torch.tensor(cells[:2] * 2)) * (copy.size / torch.tensor(cells.size)).repeat(2)
     boxes = boxes.float()
     if len(rows) > _KEPT:
-        # Entries of one size and shift have the same boxes.
-        _, firsts, which = np.unique(boxes.numpy().view("V16"), return_index=True, return_inverse=True)
-        seen = _units(copy.blocks(boxes[firsts], COARSE, COARSE))
+        rounded = (boxes / _ROUNDING).round().short()  # so that many entries share each box
+        _, firsts, which = np.unique(rounded.numpy().view(np.int64), return_index=True, return_inverse=True)
+        seen = _units(copy.blocks(_ROUNDING * rounded[firsts].float(), COARSE, COARSE))
         batches = zip(rows.split(_BATCH), torch.from_numpy(which.ravel()).split(_BATCH), strict=True)
-        scores = [
-            torch.linalg.vecdot(seen[each], _units(_levels(table, some, "coarse"))) for some, each in batches
-        ]
+        scores = [torch.linalg.vecdot(seen[each], _coarse(table, some)) for some, each in batches]
         best = torch.cat(scores).topk(_KEPT).indices
         rows, boxes = rows[best], boxes[best]
     return _leads(copy, table, rows, boxes, torch.from_numpy(table["moving"][rows.numpy()]))
@@ -65,7 +66,7 @@ def by_look(copy: Plane, table: Array) -> list[Lead]:
         boxes = torch.cat([boxes, boxes[:, [2, 1, 0, 3]]])
         seen = _units(copy.blocks(boxes, COARSE, COARSE))
         for rows in torch.from_numpy(np.flatnonzero(shapes == shape)).split(_BATCH):
-            scores = (_units(_levels(table, rows, "coarse")) @ seen.T).view(len(rows), 2, -1)
+            scores = (_coarse(table, rows) @ seen.T).view(len(rows), 2, -1)
             best = torch.from_numpy(scores.numpy().argmax(2))  # as it is, and mirrored
             places = best + torch.tensor([0, scores.shape[2]])
             found.append(
@@ -82,19 +83,18 @@ def by_look(copy: Plane, table: Array) -> list[Lead]:
 
 def near(luma: Tensor, table: Array) -> Array:
     """The rows that look like this (h, w) picture, frame for frame."""
-    rows = torch.arange(len(table))
-    for blocks, side in (("coarse", COARSE), ("fine", FINE)):
-        wanted = _units(torch.nn.functional.adaptive_avg_pool2d(luma[None], side))[0]
-        scores = torch.cat([_units(_levels(table, some, blocks)) @ wanted for some in rows.split(_BATCH)])
-        rows = rows[scores > _NEAR]
-    return table[rows.numpy()]
+    coarse, fine = (_units(F.adaptive_avg_pool2d(luma[None], side))[0] for side in (COARSE, FINE))
+    rows = torch.cat(
+        [some[_coarse(table, some) @ coarse > _NEAR] for some in torch.arange(len(table)).split(_BATCH)]
+    )
+    return table[rows[_units(_fine(table, rows)) @ fine > _NEAR].numpy()]
 
 
 def _leads(copy: Plane, table: Array, rows: Tensor, boxes: Tensor, loose: Tensor) -> list[Lead]:
     """The best by their fine blocks, once the `loose` boxes have been aligned."""
     if not len(rows):
         return []
-    fine = _levels(table, rows, "fine")
+    fine = _fine(table, rows)
     if loose.any():
         boxes[loose] = aligned(copy, boxes[loose], fine[loose])
     scores = agreement(gradients(copy.blocks(boxes, FINE, FINE)), gradients(fine))
@@ -107,12 +107,18 @@ def _leads(copy: Plane, table: Array, rows: Tensor, boxes: Tensor, loose: Tensor
     return [lead for leads in list(works.values())[:MOST] for lead in leads]
 
 
-def _levels(table: Array, rows: Tensor, blocks: str) -> Tensor:
-    return torch.from_numpy(table[blocks][rows.numpy()]).float()
+def _fine(table: Array, rows: Tensor) -> Tensor:
+    return torch.from_numpy(table["fine"][rows.numpy()]).float()
+
+
+def _coarse(table: Array, rows: Tensor) -> Tensor:
+    """As `_units`. For so small a map, a product with the steps of each block alone is far quicker."""
+    levels = torch.from_numpy(table["coarse"][rows.numpy()]).flatten(1).float()
+    return F.normalize(softened(levels @ _DIFFERENCES))
 
 
 def _units(luma: Tensor) -> Tensor:
-    return torch.nn.functional.normalize(gradients(luma).flatten(1).nan_to_num_())
+    return F.normalize(gradients(luma).flatten(1).nan_to_num_())
 
 
 def _placements(cells: Box, table: Array) -> tuple[Tensor, Tensor]:

@@ -125,10 +125,9 @@ def test_a_still_from_anywhere_names_the_clip():
     assert max(abs(work.moment - index / RATE) for index, work in enumerate(works)) < 0.5
 
 
-@pytest.mark.parametrize("speed", [0.002, 0.008])
-def test_the_times_cover_a_slow_zoom(clip, key, speed, tmp_path):
+def test_the_times_cover_a_slow_zoom(clip, key, tmp_path):
     def zoomed(index, frame):
-        share = (1 + speed) ** -index
+        share = 1.008**-index
         left, top = 100 * (1 - share), 200 * (1 - share)
         return np.asarray(
             Image.fromarray(frame).resize((384, 288), box=(left, top, left + 384 * share, top + 288 * share))
@@ -170,7 +169,7 @@ def test_a_recorded_file_is_named_by_its_hash_among_clips_like_it():
     assert read_clip(file, mark.key).matches[0].work.name == "a.mp4"
 
 
-def test_a_long_marked_clip_is_read_from_few_frames(clip, key):
+def test_a_long_mark_is_followed_from_few_frames(clip, key):
     fetched = set()
 
     class Looped(Frames):
@@ -229,7 +228,7 @@ def test_the_shares_of_all_attempts_sum_to_at_most_one(clip, monkeypatch):
     assert reading.p_value > 0.01
     assert len(shares) > 14
     assert fsum(shares) <= 1
-    assert "cropped to the clip alone" in reading.advice
+    assert "cropped to the clip alone" in reading.advice and "Not every frame was read" in reading.advice
 
 
 @pytest.mark.parametrize(

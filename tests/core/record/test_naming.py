@@ -145,6 +145,17 @@ def test_each_outline_in_a_grid_with_no_gaps_is_one_picture(studio, names):
     assert found == dict(enumerate(names))
 
 
+def test_a_picture_is_named_and_outlined_beyond_where_its_mark_shows(studio):
+    mark, images = studio
+    copy = astronaut().copy()
+    copy.paste(images["astronaut"].crop((0, 0, 512, 200)))
+    (match,) = read(copy, mark.key).matches
+    assert match.work.name == "astronaut" and match.work.part == pytest.approx((0, 0, 512, 512), abs=8)
+    copy.paste(photo().resize((512, 312)), (0, 200))
+    (match,) = read(copy, mark.key).matches
+    assert match.work.name == "astronaut" and match.work.part == pytest.approx((0, 0, 512, 200), abs=40)
+
+
 def test_a_crop_is_placed_in_its_picture(studio):
     mark, images = studio
     work = read(images["coffee"].crop((171, 45, 580, 390)), mark.key).matches[0].work
@@ -263,7 +274,8 @@ def test_the_samplers_picture_gains_its_file_and_its_sibling_does_not():
     assert [entry.label for entry in mark.key.record.page()] == [
         "a cup of coffee, on a saucer, by, seed 1"
     ] * 3
-    mark_and_record(sibling / 256, mark, origin=Origin("saved.png", "a" * 64))
+    for origin in (Origin("saved.png", "a" * 64), Origin("again.png", "b" * 64)):
+        assert mark_and_record(sibling / 256, mark, origin=origin).grid == grown.grid
     assert [(entry.name, entry.grown) for entry in mark.key.record.page()] == [(None, True)] * 2 + [
         ("saved.png", True)
     ]
