@@ -177,7 +177,10 @@ class Record:
             database.execute("INSERT OR IGNORE INTO stamps VALUES (?, ?, ?, ?)", astuple(stamp))
             for id, proof in proofs.items():
                 if entry := _get(database, id):
-                    _put(database, replace(entry, proofs=(*entry.proofs, proof)))
+                    entry = replace(entry, proofs=(*entry.proofs, proof))
+                    values = to_json(entry.members()["proofs"]), entry.stamped, id
+                    database.execute("UPDATE entries SET proofs = ?, stamped = ? WHERE id = ?", values)
+                    _note_change(database, entry)
 
     def stamps(self) -> dict[str, Stamp]:
         """By root, oldest first."""
@@ -356,6 +359,10 @@ def _get(database: sqlite3.Connection, id: str) -> Recorded | None:
     return next(iter(_read(database, "WHERE id = ?", (id,))), None)
 
 
+def _note_change(database: sqlite3.Connection, entry: Recorded) -> None:
+    database.execute("REPLACE INTO unsaved (id) VALUES (?)", (entry.clip or entry.id,))
+
+
 def _put(database: sqlite3.Connection, entry: Recorded) -> None:
     row = entry.members()
     row |= {name: to_json(row[name]) if row[name] else None for name in _LISTS}
@@ -368,7 +375,7 @@ def _put(database: sqlite3.Connection, entry: Recorded) -> None:
     columns, values = ", ".join(row), ", ".join(f":{name}" for name in row)
     place = "(SELECT rowid FROM entries WHERE id = :id)"  # which keeps its order among those of one second
     database.execute(f"REPLACE INTO entries (rowid, {columns}) VALUES ({place}, {values})", row)
-    database.execute("REPLACE INTO unsaved (id) VALUES (?)", (entry.clip or entry.id,))
+    _note_change(database, entry)
     of_files = (each for file in entry.files for each in (file.sha256, file.source_sha256))
     hashes = [(entry.id, each) for each in (entry.pixels_sha256, entry.base_sha256, *of_files) if each]
     database.executemany("INSERT OR IGNORE INTO hashes VALUES (?, ?)", hashes)
