@@ -67,7 +67,7 @@ def mark_picture(
     check_markable(pixels, strength)
     device, alpha = device or pixels.device, checked_alpha(alpha, pixels)
     check = check or partial(read_back, key=mark.key, word=mark.word, alpha=alpha, device=device)
-    base = pixels_sha256(pixels, alpha)
+    base = pixels_sha256(pixels.cpu(), alpha)
     allowed = free_shifts(pixels, mark, base, alpha)
     marked = write_mark(Canvas(pixels, alpha, out), mark, strength, device, allowed, check)
     return replace(marked, base_sha256=base)

@@ -88,9 +88,8 @@ def numbered(text: str, index: int, count: int) -> str:
     return text if count == 1 else f"Picture {index + 1} of {count}: {text}"
 
 
-def marked(margin: float, mark: Mark | None = None) -> str:
-    """With a `mark`, it says what was written."""
-    named = f" with “{mark.message}”" if mark and mark.message else " with no message" if mark else ""
+def marked(margin: float, mark: Mark) -> str:
+    named = f" with “{mark.message}”" if mark.message else " with no message"
     if margin >= _STRONG:
         return f"Marked{named}, and the mark is strong."
     return f"Marked{named}. It should last through posting, though heavy edits may remove it."

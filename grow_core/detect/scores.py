@@ -54,14 +54,17 @@ class Scores:
     def pyramid(self, sides: list[float], fine: bool = False, moire: bool = False) -> list[Patch]:
         """The whole picture at each of these falling numbers of samples a side. `moire` takes that out."""
         frame = self.fine if fine else self.frame
-        box, planes, patches = Box(0, 0, frame.width, frame.height), [frame.luma], []
+        box, planes, maps = Box(0, 0, frame.width, frame.height), [frame.luma], []
         for side in sides:
             shape = _shape(box, np.full(2, frame.side / side))
             source = next((each for each in planes[::-1] if each.shape[1] >= 1.9 * shape[0]), planes[0])
             planes.append(source if source.shape[1:] == shape else resample(source, shape, lobes=2))
             plane = _clear(planes[-1], None) if moire and side <= _MOIRE_SIDE else planes[-1]
-            patches.append(Patch(_scored(plane, None), box))
-        return patches
+            maps.append(_plain(plane))
+        # Fetched together, since each fetch waits for the device.
+        flat = torch.cat([each.flatten().to(self._device) for each in maps]).cpu() if maps else torch.empty(0)
+        parts = flat.split([each.numel() for each in maps])
+        return [Patch(part.view(each.shape), box) for part, each in zip(parts, maps, strict=True)]
 
     def at(self, geometry: Geometry, box: Box, reader: Path | None = None) -> Patch:
         """This box, at the sampling that suits the geometry's cells."""
@@ -95,10 +98,12 @@ def _spacing(geometry: Geometry, box: Box) -> Array:
 
 
 def _scored(planes: Tensor, reader: Path | None) -> Tensor:
+    return (_learned(planes[None], reader) if reader else _plain(planes)).cpu()
+
+
+def _plain(planes: Tensor) -> Tensor:
     """Luma by luma, which keeps each in the processor's cache."""
-    if reader:
-        return _learned(planes[None], reader).cpu()
-    return (reduce(torch.add, map(score, planes.split(1)))[0] / len(planes)).cpu()
+    return reduce(torch.add, map(score, planes.split(1)))[0] / len(planes)
 
 
 def _clear(planes: Tensor, reader: Path | None) -> Tensor:

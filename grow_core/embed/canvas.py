@@ -27,7 +27,9 @@ class Canvas:
     def erase(self, change: Tensor | None) -> None:
         """`change` is luma on the grid of `shrunk`."""
         if change is not None:
-            self.erasure = Interpolated(change, self.size[1], shrink_factor(self.source))
+            self.erasure = Interpolated(
+                change.to(self.source.device), self.size[1], shrink_factor(self.source)
+            )
 
     def erased(self) -> Tensor:
         """The picture without its earlier marks. It lasts until `paint` is called."""
@@ -40,7 +42,8 @@ class Canvas:
 
     def paint(self, plane: Tensor, pitch: int) -> float:
         """Writes the source plus a change of `pitch` pixels a sample. Returns the PSNR of what shows."""
-        change, sums = Enlarged(plane, self.size, pitch), self.source.new_zeros(2, dtype=torch.float32)
+        change = Enlarged(plane, self.size, pitch, self.source.device)
+        sums = self.source.new_zeros(2, dtype=torch.float32)
         beyond = self.source.is_floating_point() and bool((self.source.amin() < 0) | (self.source.amax() > 1))
         for rows in strips(self.size[0]):
             source = self.source[:, rows]

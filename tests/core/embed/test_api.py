@@ -25,6 +25,7 @@ from grow_core.detect.search import Search
 from grow_core.format.payload import to_word
 from grow_core.signal.pixels import to_image, to_pixels
 from harness.pictures import astronaut, rocket
+from harness.second_device import GPU, SecondDevice
 
 
 @pytest.fixture
@@ -126,3 +127,10 @@ def test_a_damaged_record_is_called_damaged(key):
     assert (report["message"], report["record_damaged"]) == ("@ada", True)
     assert "record could not be read" in report["caution"]
     assert "no record" not in json.dumps(report)
+
+
+def test_marking_a_megapixel_waits_for_the_device_twenty_times_at_most():
+    mark, pixels = make_mark(Key("test", b"waits"), "@ada"), to_pixels(rocket(1024, 1024))
+    with SecondDevice() as device:
+        mark_picture(pixels, mark, device=GPU)
+    assert 0 < device.waits <= 20
