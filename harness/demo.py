@@ -7,6 +7,7 @@ from pathlib import Path
 from random import Random
 
 import torch
+from PIL import Image
 
 from grow_core.stress import edits
 
@@ -18,6 +19,7 @@ from .server import Server
 
 MESSAGE = "@ada_paint"
 PROMPT = "a lighthouse on a rocky coast at sunset, oil painting"
+DENOISE = 0.3
 OUT = ROOT / "out"
 # Ever harder: the share of each side kept, degrees turned, scale, and JPEG quality.
 LADDER = [(0.95, 3, 0.9, 90), (0.9, 5, 0.8, 80), (0.85, 7, 0.7, 70), (0.8, 10, 0.6, 60), (0.7, 15, 0.5, 40)]
@@ -36,38 +38,44 @@ def main():
             marked = sample(server, checkpoint)
             print(f"\n{'Unmarked':52}{verdict(read(server, OUT / 'unmarked.png'))}")
             survived = maltreat(server, marked)
-    print(f"\nThe pictures are in {OUT}: marked.png, unmarked.png{', posted.jpg' if survived else ''}.")
+            edit = f"Repainted by img2img, denoise {DENOISE}"
+            print(f"{edit:52}{verdict(read(server, OUT / 'repainted.png'))}")
+    print(f"\nThe pictures are in {OUT}. side-by-side.png has the unmarked one on the left.")
     if not survived:
         sys.exit("The mark survived none of the edits.")
     print(f"Verdict on posted.jpg: {verdict(survived)}")
 
 
 def sample(server, checkpoint):
-    """Saves the same run with the mark and without it, and returns the marked picture."""
+    """Saves one run with the mark, without it, and repainted by img2img. Returns the marked picture."""
     graph = Graph()
-    model = _real_model(graph, checkpoint) if checkpoint else _stand_in(graph, server)
+    inputs, vae = _real_model(graph, checkpoint) if checkpoint else _our_model(graph, server)
     size = 768 if checkpoint else 512  # 768 is within reach of both SD and SDXL
-    inputs = {
-        "model": model,
-        "positive": graph.add("CLIPTextEncode", clip=model[1], text=PROMPT if checkpoint else ""),
-        "negative": graph.add("CLIPTextEncode", clip=model[1], text=""),
-        "latent_image": graph.add("EmptyLatentImage", width=size, height=size),
-    }
-    guided = graph.add(
-        "GROWGuidedKSampler", key=graph.add("GROWKey", message=MESSAGE), vae=model[2], **inputs
+    inputs["latent_image"] = graph.add("EmptyLatentImage", width=size, height=size)
+    guided = graph.add("GROWGuidedKSampler", key=graph.add("GROWKey", message=MESSAGE), vae=vae, **inputs)
+    marked, unmarked = (
+        graph.add("VAEDecode", samples=each, vae=vae) for each in (guided, graph.add("KSampler", **inputs))
     )
-    saves = {
-        name: graph.add("SaveImage", images=graph.add("VAEDecode", samples=latent, vae=model[2]))
-        for name, latent in (("marked.png", guided), ("unmarked.png", graph.add("KSampler", **inputs)))
+    again = inputs | {
+        "latent_image": graph.add("VAEEncode", pixels=marked, vae=vae),
+        "denoise": DENOISE,
+        "seed": 1,
     }
-    print(f"Sampling at {size}×{size} with the message {MESSAGE}, and once more without a mark.")
+    repainted = graph.add("VAEDecode", samples=graph.add("KSampler", **again), vae=vae)
+    pictures = {"marked.png": marked, "unmarked.png": unmarked, "repainted.png": repainted}
+    saves = {name: graph.add("SaveImage", images=image) for name, image in pictures.items()}
+    print(f"Sampling at {size}×{size} with the message {MESSAGE} and without. On a CPU this takes minutes.")
     result = server.run(graph, check=False, timeout=4 * 3600)
     if result.error:
         sys.exit(f"ComfyUI could not sample: {result.message}")
     print(result.output(guided)["grow_status"][-1]["text"])
     for name, save in saves.items():
         (OUT / name).write_bytes(server.files(result, save)[0])
-    return server.pictures(result, saves["marked.png"])[0]
+    both = Image.new("RGB", (2 * size, size))
+    for index, name in enumerate(("unmarked.png", "marked.png")):
+        both.paste(Image.open(OUT / name), (index * size, 0))
+    both.save(OUT / "side-by-side.png")
+    return Image.open(OUT / "marked.png")
 
 
 def maltreat(server, picture):
@@ -103,18 +111,23 @@ def verdict(reading):
 
 
 def _real_model(graph, checkpoint):
-    return graph.add("CheckpointLoaderSimple", ckpt_name=Path(checkpoint).name)
+    model = graph.add("CheckpointLoaderSimple", ckpt_name=Path(checkpoint).name)
+    positive, negative = (graph.add("CLIPTextEncode", clip=model[1], text=text) for text in (PROMPT, ""))
+    return {"model": model, "positive": positive, "negative": negative}, model[2]
 
 
-def _stand_in(graph, server):
+def _our_model(graph, server):
     print(
-        "No CHECKPOINT was given, so a stand-in denoiser repaints NASA's public-domain portrait of "
-        "Eileen Collins.\nThe sampler, the SD VAE and the server are real."
+        "No CHECKPOINT was given, so our own small denoiser paints from a photograph's colours, on SD's VAE."
     )
     image = graph.add("LoadImage", image=server.upload(astronaut(512, 512), "portrait.png"))
-    return graph.add(
-        "StandInCheckpoint", image=image, vae=graph.add("VAELoader", vae_name="sd15.safetensors")
-    )
+    inputs = {
+        "model": graph.add("PainterLoader", name="sd15"),
+        "positive": graph.add("PainterPrompt", image=image),
+        "negative": graph.add("StandInConditioning"),
+        "cfg": 1,
+    }
+    return inputs, graph.add("VAELoader", vae_name="sd15.safetensors")
 
 
 def _has_gpu():

@@ -1,4 +1,4 @@
-"""A node pack for tests alone: stand-ins for the models that are too large to test with."""
+"""A node pack for tests alone: small denoisers, and stand-ins for models too large to test with."""
 
 
 async def comfy_entrypoint():

@@ -43,6 +43,8 @@ def test_the_mark_reads_once_posted_and_its_margin_is_the_readers(host, keys, mo
     passes = count_passes(studio.vae, monkeypatch)
     studio.patched()
     assert sum(passes) <= 12
+    route = host.module("nodes.finisher").finisher_for(studio.model, studio.vae).profile.route
+    assert route.passes == (0 if family == "sdxl" else 2)  # SDXL's encoder would cost it several decibels
     image = studio.saved(studio.guided())
     match = best_match(studio, posted(image))
     assert (match["message"], match["work"] is not None) == (MESSAGE, True)

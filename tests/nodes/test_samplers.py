@@ -68,7 +68,7 @@ def test_every_sampler_grows_the_mark_and_none_adds_to_the_detail(host, keys, de
         studio = Studio(host, "SD15", image=torch.full((1, 384, 384, 3), 0.5), sampling="FLOW", spread=0.5)
     patched = studio.patched()
     runs = {
-        name: growth(host, studio, patched, sampler_name=name, steps=8, scheduler="beta")
+        name: growth(host, studio, patched, sampler_name=name, steps=8, scheduler="simple")
         for name in choices()[0]
     }
     assert {name: power for name, (_, power) in runs.items() if not 0.8 < power < 1.2} == {}
