@@ -77,7 +77,7 @@ class Painter:
         self.name, self.source = vae or SETTINGS[setting].vae, to_host(SETTINGS[setting].load(picture))
         self.model, self.vae = _parts(self.name)
         scale, channels = (16, 128) if self.name == "taef2" else (8, 4)
-        self.inputs = USUAL | {
+        self.inputs: dict[str, Any] = USUAL | {
             "positive": host().call("PainterPrompt", image=self.source),
             "negative": host().call("StandInConditioning"),
             "latent_image": {

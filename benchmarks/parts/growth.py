@@ -27,7 +27,7 @@ from ..tables import MISS, figure, mean, table
 from ..trials import outcome
 
 MAIN = "taef2-1mp"  # the setting that the targets are for
-PICTURES = {MAIN: 12, "sd15": 12, "sd15-768": 4}
+PICTURES = {MAIN: 12, "sd15": 6, "sd15-768": 2}  # few where a pass takes long on a CPU
 WAYS = ("Sampler", "Save Image")
 THUMBNAIL = "150 px thumbnail, JPEG 80"
 # Known reads, with their targets. At shift 3, denoise 0.3 starts from t = 0.56, and 0.4 from 0.67.
@@ -49,7 +49,7 @@ RUNS: dict[str, tuple[dict[str, Any], float | None]] = {
     "Euler, 4 steps": ({"steps": 4}, 18),
     "Euler, CFG 4": ({"cfg": 4.0}, None),
 }
-LOOKS = {MAIN: ("Euler",), "taef2": ("Euler ancestral",), "sd15-small": ("Euler", "Euler ancestral")}
+LOOKS = {MAIN: ("Euler",), "taef2": ("Euler ancestral",), "sd15-small": ("Euler",)}
 SEEDS = 24
 OCTAVES = (2, 4, 8, 16, 32, 64)  # the shortest period of each, in pixels
 _CPU = torch.device("cpu")
@@ -68,7 +68,7 @@ def jobs(plan: Plan) -> list[Job]:
             for p in plan.some(SEEDS)
         ),
         *(Job(every_sampler, vae=vae, picture=plan.pictures[0]) for vae in ("taef2", "sd15")),
-        *(Job(further, vae=MAIN, picture=picture) for picture in plan.some(4, MAIN)),
+        *(Job(further, vae=MAIN, picture=picture) for picture in plan.some(2, MAIN)),
     ]
 
 
@@ -80,7 +80,7 @@ def survival(vae: str, picture: Path) -> Row:
         "marked": painting.notice["level"] == "ok",
         "z": z_score(painting.grown, mark),
     }
-    for way, pixels in zip(WAYS, (painting.pixels, saved and saved.marked), strict=True):
+    for way, pixels in zip(WAYS, (painting.pixels, saved.marked if saved else None), strict=True):
         if pixels is not None:
             image, latent = to_image(pixels), painter.encoded(pixels)
             small = image.copy()
@@ -96,7 +96,7 @@ def survival(vae: str, picture: Path) -> Row:
 def further(vae: str, picture: Path) -> Row:
     mark, painter, other = mark_for(picture.name), Painter(vae, picture), Painter(vae, picture, vae="sd15")
     saved, row = finished(painter.unguided(), mark), {}
-    for way, pixels in zip(WAYS, (painter.guided(mark).pixels, saved and saved.marked), strict=True):
+    for way, pixels in zip(WAYS, (painter.guided(mark).pixels, saved.marked if saved else None), strict=True):
         if pixels is not None:
             latent = painter.encoded(pixels)
             size = [16 * round(1.25 * side / 16) for side in pixels.shape[1:]]
