@@ -44,6 +44,15 @@ class Solution:
         """The payload's after the change, by the writer's own measure."""
         return float(self.after.z_score)
 
+    def progress(self, now: Measurement) -> float:
+        """How far a version of the picture has come: 0 as it was, and 1 as this would leave it."""
+        before, after = self.before, self.after
+        way, come = after.projections - before.projections, now.projections - before.projections
+        overall = float((come * way).sum() / way.square().sum().clamp(min=1e-9))
+        # A decoder can pass more of the pilot than of the payload, and it is the payload that must last.
+        rise = float(after.z_score - before.z_score)
+        return min(overall, float(now.z_score - before.z_score) / rise) if rise > 1 else overall
+
 
 class PixelWriter:
     """For one (3, H, W) picture, of bytes or of floats from 0 to 1.
@@ -105,15 +114,6 @@ class PixelWriter:
             now = self._measure(self.view.luma + self._unclipped(change), mark, before)
         return Solution(change, aim, before, now)
 
-    def progress(self, pixels: Tensor, solution: Solution) -> float:
-        """How far a version of the picture has come: 0 as it was, and 1 as `solution` would leave it."""
-        before, now = solution.before, self._version(pixels, solution)
-        way, come = solution.after.projections - before.projections, now.projections - before.projections
-        overall = float((come * way).sum() / way.square().sum().clamp(min=1e-9))
-        # A decoder can pass more of the pilot than of the payload, and it is the payload that must last.
-        rise = float(solution.after.z_score - before.z_score)
-        return min(overall, float(now.z_score - before.z_score) / rise) if rise > 1 else overall
-
     def view_of(self, pixels: Tensor) -> View:
         """Of another version of the picture."""
         return replace(self.view, luma=self._shown(frame_of(pixels, self.device)))
@@ -121,7 +121,7 @@ class PixelWriter:
     def step_from(self, pixels: Tensor, solution: Solution) -> Tensor:
         """The change that a version of the picture still needs."""
         aim = replace(solution.aim, target=solution.aim.target.minimum(solution.after.z_score))
-        return self._descent(self._version(pixels, solution), aim)
+        return self._descent(self.version(pixels, solution), aim)
 
     def _aim(self, before: Measurement, mark: Mark, strength: float, shaping: Shaping, gain: float) -> Aim:
         """Tries the whole mark at the size that the budget allows."""
@@ -141,7 +141,7 @@ class PixelWriter:
         change = resample(change, self.layout.fine, change.shape[1] / self.layout.fine[0])
         return change * torch.where(change > 0, self._rise, self._fall)
 
-    def _version(self, pixels: Tensor, solution: Solution) -> Measurement:
+    def version(self, pixels: Tensor, solution: Solution) -> Measurement:
         return self._measure(self.view_of(pixels).luma, solution.aim.mark, solution.before)
 
     def _measure(self, plane: Tensor, mark: Mark, before: Measurement) -> Measurement:

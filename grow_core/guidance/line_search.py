@@ -13,7 +13,8 @@ from .routes import confined
 
 PASSES = 4  # of the VAE for a picture, unless it is still short of its target
 _MOST_PASSES = 6
-_NEAR, _ENOUGH = 0.04, 0.85  # of the way to the target: the error that is let be, and the least to stop at
+_NEAR = 0.04  # of the way to the target: the error that is let be
+_ENOUGH = (0.87, 0.7)  # of the payload's target and the pilot's. Only a picture with less takes more passes
 _FAINT = 0.65  # of the way, under which a mark that has met the ceiling may not read
 _SATURATION = 1.3  # evidence grows more slowly than the change, since the change brings grain of its own
 _NOTHING = 0.5  # a change of z-score that is not worth a pass
@@ -25,6 +26,7 @@ class Point:
     picture: Tensor
     progress: float = 0.0  # towards the target
     plainness: float = 0.0  # as a share of the ceiling
+    enough: bool = False
 
 
 class LineSearch:
@@ -58,7 +60,7 @@ class LineSearch:
             return False
         if self.last is self.start:
             return True
-        return abs(self._factor() - 1) > _NEAR and (passes < PASSES or self.best.progress < _ENOUGH)
+        return abs(self._factor() - 1) > _NEAR and (passes < PASSES or not self.best.enough)
 
     def next(self) -> Tensor:
         """The latent to decode next."""
@@ -73,10 +75,12 @@ class LineSearch:
         if self.change is None or not picture.isfinite().all():
             self.change = None
             return
-        progress = self.writer.progress(picture[:3], self.solution)
+        now = self.writer.version(picture[:3], self.solution)
+        progress, totals = self.solution.progress(now), self.solution.after.scores.totals
+        enough = bool((now.scores.totals >= totals * totals.new_tensor(_ENOUGH)).all())
         seen, allowed = distortion(self.start.picture[:3], picture[:3]), max(1.0, self.strength) ** 2
         plainness = seen.share / allowed
-        self.last = Point(latent, picture, progress, plainness)
+        self.last = Point(latent, picture, progress, plainness, enough)
         self.too_plain = plainness > 0.9 * min(1, progress)
         self._damping = 1.0
         if 0 < progress < _FAINT * plainness:  # a few blotches must not cost the whole picture its mark
