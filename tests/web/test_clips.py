@@ -26,7 +26,11 @@ def test_a_clip_is_marked_listed_and_found_in_an_edit(editor, tmp_path):
     for words in ("Mark found", "edit.mp4", "@ada", "Only during0:02.0 to 0:04.0", "It shows your clip"):
         expect(card).to_contain_text(words)
     _, page = editor.evidence(card)
-    for words in (b"shows a clip that they recorded", b"0:02.0 to 0:04.0", b"The recorded clip at <bdi>0:00.0"):
+    for words in (
+        b"shows a clip that they recorded",
+        b"0:02.0 to 0:04.0",
+        b"The recorded clip at <bdi>0:00.0",
+    ):
         assert words in page
 
     sidebar = editor.sidebar("Check")

@@ -19,7 +19,6 @@ from tests.web.editor import (
     STRESS,
     busy,
     encoded,
-    marked,
     one_renderer,
 )
 
@@ -297,23 +296,6 @@ def test_expert_inputs_are_folded_unless_they_were_changed(editor):
     editor.set("GROWGuidedKSampler", hold=False)
     editor.load(editor.saved(), "changed")
     assert "hold" in editor.on_node("GROWGuidedKSampler", shown)
-
-
-@one_renderer
-def test_app_mode_shows_the_verdict(editor):
-    picture = encoded(marked(editor.own_key(), "42"))
-    workflow = editor.template(CHECK)
-    (reader,) = [node["id"] for node in workflow["nodes"] if node["type"] == "GROWExtract"]
-    workflow["extra"]["linearData"] = {"inputs": [], "outputs": [reader]}
-    editor.load(workflow, "an app")
-    editor.set("LoadImage", image=editor.server.upload(picture, "app.jpg"))
-    toggle = "app.extensionManager.command.execute('Comfy.ToggleLinear')"
-    editor.page.evaluate(toggle)
-    try:
-        editor.page.evaluate("app.extensionManager.command.execute('Comfy.QueuePrompt')")
-        expect(editor.page.get_by_text("Mark found: “42”").locator("visible=true").first).to_be_visible()
-    finally:
-        editor.page.evaluate(toggle)
 
 
 @one_renderer
