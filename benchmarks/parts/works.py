@@ -39,7 +39,7 @@ from ..vaes import CACHE, vae_for
 from .scenes import megapixel, neighbours
 
 RECORDS, MANY = 5000, 100_000
-STRANGERS = 84  # from each picture
+STRANGERS = 42  # from each picture
 _SIZES = {"512²": "sd15", "1 MP": "sdxl"}
 _SHAPES = (512, 512), (1024, 1024), (832, 1216), (1216, 832), (1344, 768)
 _POSTED = "resize 50%, JPEG 75", "crop 75%, resized back", "screenshot"
