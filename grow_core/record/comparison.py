@@ -15,7 +15,7 @@ from .likeness import SIDES, Likeness, Plane, agreement, aligned, gradients, lik
 from .work import Work
 
 _VIEW = 192  # samples a side of a copy, as a square of the same area
-_HOPELESS = 0.3  # the agreement after the first alignment, under which the second is spared
+_HOPELESS = 0.35  # the agreement after the first alignment, under which the second is spared
 
 
 @dataclass(frozen=True)

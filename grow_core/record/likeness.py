@@ -21,6 +21,7 @@ _LAG = 3  # means of 3×3 samples, two apart, between which shapes are compared
 _LEAST_SHAPES = 0.35
 # With its z-score: much that partly agrees, or less that does closely.
 _LEAST_DETAIL = (0.22, 7.0), (0.6, 5.0)
+_STRIKING = (0.8, 7.0), (0.6, 16.0)  # the similarity, with the z-score
 _IN_LINE = 0.85  # a near-duplicate with another shift fits best where the mark does not put it
 
 
@@ -95,6 +96,11 @@ class Likeness:
     def enough(self) -> bool:
         alike = any(self.detail > detail and self.z_score > z_score for detail, z_score in _LEAST_DETAIL)
         return alike and self.shapes > _LEAST_SHAPES and self.in_line > _IN_LINE
+
+    @property
+    def striking(self) -> bool:
+        """Enough with no mark to say where: a free alignment fits any two simple shapes fairly well."""
+        return any(self.similarity > least and self.z_score > z_score for least, z_score in _STRIKING)
 
 
 SAME = Likeness(1.0, 1.0, math.inf, 1.0, 1.0)

@@ -22,7 +22,7 @@ from .shortlist import MOST, Lead, by_look, by_mark, table_of
 from .work import Naming, Work
 
 MOST_LOOKALIKES = MOST
-_MOST_CELLS = 1000**2  # a region with more is no picture's
+_MOST_CELLS = 512**2  # a region with more is no picture's
 _RIVAL = 0.6  # of what the best entry explains: one that explains more is not ruled out
 _THROUGHOUT = 0.65  # the share of its detail at which a picture shows beyond its mark. A clean copy has 0.8
 _OFF = 0.8  # the ratio of areas beyond which a picture's outline replaces its mark's
@@ -74,7 +74,8 @@ def lookalikes(frame: Frame, record: Record, sha256: str | None = None) -> list[
     if not len(table := table_of(record.descriptors())):
         return []
     view = view_of(frame, Geometry(np.eye(3), 0), Box(0, 0, frame.width, frame.height))
-    return [_lookalike(each) for each in _rivals(_alike(view, by_look(view.plane, table), record))]
+    alike = _alike(view, by_look(view.plane, table), record)
+    return [_lookalike(each) for each in _rivals([each for each in alike if each.likeness.striking])]
 
 
 def _shown(frame: Frame, region: Region, word: int, octave: int, record: Record) -> list[Comparison]:

@@ -12,7 +12,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..format.constants import CELL, TILE
+from ..format.constants import CELL, MAX_CELLS, TILE
+from ..signal.frame import MAX_ASPECT
 from ..signal.geometry import Array, Box
 from .descriptor import COARSE, FINE, LAYOUT
 from .likeness import Plane, agreement, aligned, gradients, softened
@@ -97,7 +98,13 @@ def _leads(copy: Plane, table: Array, rows: Tensor, boxes: Tensor, loose: Tensor
     fine = _fine(table, rows)
     if loose.any():
         boxes[loose] = aligned(copy, boxes[loose], fine[loose])
-    scores = agreement(gradients(copy.blocks(boxes, FINE, FINE)), gradients(fine))
+    seen = copy.blocks(boxes, FINE, FINE)
+    # A loose picture that holds all of the copy goes before the crops of it that the copy holds.
+    shares = (
+        (boxes[:, 2:] - boxes[:, :2]).prod(1).abs() * (~seen.isnan()).float().mean((1, 2)) / copy.size.prod()
+    )
+    kept = torch.where(loose[:, None, None] & seen.isnan(), seen, fine)
+    scores = agreement(gradients(seen), gradients(kept)) * torch.where(loose, shares**0.25, 1)
     works: dict[tuple[int, int], list[Lead]] = {}
     for index in scores.argsort(descending=True)[: (scores >= _CLOSE * scores.max()).sum()].tolist():
         entry = table[int(rows[index])]
@@ -128,7 +135,7 @@ def _placements(cells: Box, table: Array) -> tuple[Tensor, Tensor]:
     least, most = cells[:2] + shared - sizes, cells[2:] - shared
     first = least + (table["shift"] - least) % TILE
     counts = ((most - first) // TILE + 1).astype(int)
-    totals = counts.prod(1)
+    totals = counts.prod(1) * (sizes.max(1) < MAX_ASPECT * MAX_CELLS)  # an import may bring any size
     rows = np.repeat(np.arange(len(table)), totals)
     down, across = np.divmod(np.arange(len(rows)) - (totals.cumsum() - totals)[rows], counts[rows, 0])
     corners = first[rows] + TILE * np.column_stack([across, down])

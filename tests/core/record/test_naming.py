@@ -297,6 +297,7 @@ def test_a_mark_still_reads_beside_a_bad_record(studio, tmp_path):
     mark, images = studio
     key, copy = KeyStore(tmp_path).add("test", bytes(32)), edits.jpeg(images["coffee"], 90)
     key.record.merge(replace(entry, thumbnail=b"rubbish") for entry in mark.key.record.entries())
+    key.record.add(replace(mark.key.record.page()[0], id="0" * 16, width=2**24, height=2**24, thumbnail=b"?"))
     assert read(copy, key).matches[0].work is None and resembled(copy, key) == []
     (key.folder / "record.sqlite").write_bytes(b"rubbish" * 999)
     reading = read(copy, key)
