@@ -53,6 +53,12 @@ def test_no_modules_import_each_other_in_a_circle(graph):
     assert set(TopologicalSorter(graph).static_order()) >= MODULES.keys()
 
 
+def test_the_nodes_go_through_a_few_doors(graph):
+    used = {name for module in graph if module.startswith("nodes") for name in graph[module]}
+    inner = {name for name in used & MODULES.keys() if name.startswith("grow_core.")}
+    assert 0 < len(inner) <= 10, inner
+
+
 def test_the_core_knows_nothing_of_the_host(graph):
     roots = {
         name.split(".")[0] for module in graph if module.startswith("grow_core") for name in graph[module]
