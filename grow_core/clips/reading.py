@@ -72,7 +72,7 @@ def _matches(clip: Clip, track: Track, blind: bool, works: bool, cancel: Cancel)
         find = replace(track.find, verdict=replace(track.find.verdict, z_score=track.z_score))
         still = match_of(find, track.key, Box(0, 0, *clip.size[::-1]), blind, stretch.naming)
         times, time = times_of(clip, stretch.runs), round(float(clip.times[stretch.frame]), 3)
-        fields = vars(still) | {"record_damaged": damaged}
+        fields = vars(replace(still, record_damaged=damaged))
         return ClipMatch(**fields, times=times, frame=stretch.frame, time=time)
 
     unnamed = Stretch(Naming(), track.runs[0][0], track.runs)

@@ -4,6 +4,7 @@ import hashlib
 import io
 import math
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -148,7 +149,7 @@ def _id(*parts: object) -> str:
 def _described(entry: Recorded, origin: Origin) -> Recorded:
     words = " ".join((origin.prompt or "").split()[:_TITLE_WORDS])[:_TITLE_LENGTH].strip(" ,")
     seed = "" if origin.seed is None else f"seed {origin.seed}"
-    texts = {
+    texts: dict[str, Any] = {
         "name": cut(origin.name, MAX_NAME_BYTES),
         "title": cut(origin.title or ", ".join(filter(None, [words, seed])), MAX_NAME_BYTES),
         "prompt": cut(origin.prompt, MAX_PROMPT_BYTES),

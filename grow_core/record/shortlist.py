@@ -49,7 +49,7 @@ def by_mark(copy: Plane, cells: Box, table: Array) -> list[Lead]:
     if len(rows) > _KEPT:
         rounded = (boxes / _ROUNDING).round().short()  # so that many entries share each box
         _, firsts, which = np.unique(rounded.numpy().view(np.int64), return_index=True, return_inverse=True)
-        seen = _units(copy.blocks(_ROUNDING * rounded[firsts].float(), COARSE, COARSE))
+        seen = _units(copy.blocks(_ROUNDING * rounded[torch.from_numpy(firsts)].float(), COARSE, COARSE))
         batches = zip(rows.split(_BATCH), torch.from_numpy(which.ravel()).split(_BATCH), strict=True)
         scores = [torch.linalg.vecdot(seen[each], _coarse(table, some)) for some, each in batches]
         best = torch.cat(scores).topk(_KEPT).indices
