@@ -13,11 +13,13 @@ export async function saveEvidence(file, { matches }) {
     copy_link: textBox("Link to the copy"),
   };
   const worded = matches.filter(({ message }) => message);
-  const described = await Promise.all(worded.map(({ message, key }) => ask("message/describe", { message, name: key })));
+  const describe = ({ message, key }) => ask("message/describe", { message, name: key });
+  const described = await Promise.all(worded.map(describe));
   const others = worded.filter((_, index) => !described[index].own); // any of these may name a recipient
   const checked = !others.length;
   const messages = [...new Set((checked ? worded : others).map(({ message }) => message))];
-  const show = element("input", { type: "checkbox", ariaLabel: `Show “${messages.join("”, “")}” on the page`, checked });
+  const ariaLabel = `Show “${messages.join("”, “")}” on the page`;
+  const show = element("input", { type: "checkbox", ariaLabel, checked });
   async function save() {
     const fields = { ...valuesOf(boxes), ...(show.checked !== checked && { show_message: show.checked }) };
     const page = await (await send("evidence", file, fields)).blob();

@@ -2,7 +2,17 @@
 
 import { facts, nameLine, statusLine } from "./cards.js";
 import { atRisk, noKeyYet, unsaved } from "./key_cards.js";
-import { backUp, downloadBackup, editCredit, importKeys, makeDefault, newKey, onKeys, renameKey, showFolder } from "./keys.js";
+import {
+  backUp,
+  downloadBackup,
+  editCredit,
+  importKeys,
+  makeDefault,
+  newKey,
+  onKeys,
+  renameKey,
+  showFolder,
+} from "./keys.js";
 import { actions, box, button, counted, element, redraw, strong } from "./panel.js";
 
 const list = box("grow-list");

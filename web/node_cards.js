@@ -24,7 +24,8 @@ export function readingCards(result) {
   if (!result.output.grow_readings) return statusCards(result); // it was refused
   const { grow_readings: readings, grow_pictures: pictures = [] } = result.output;
   const [name, several] = [nameOf(result.files), readings.length > 1];
-  const evidence = result.isFile && !several && (async (reading) => saveEvidence(await fetchFile(result.files[0]), reading));
+  const save = async (reading) => saveEvidence(await fetchFile(result.files[0]), reading);
+  const evidence = result.isFile && !several && save;
   const cards = readings.map((reading, index) => {
     const picture = pictures[index] && JSON.parse(pictures[index]);
     return readingCard(reading, several ? `${index + 1}: ${name}` : name, picture, evidence);

@@ -1,6 +1,7 @@
 // What the nodes say as they run. It goes on their cards, and a warning that may be missed there into a toast.
 
 import { api } from "../../scripts/api.js";
+import { app } from "../../scripts/app.js";
 import { toast } from "./panel.js";
 import { receive, runOf } from "./results.js";
 import { marksAreOff, unmarkedSavers } from "./subject.js";
@@ -20,6 +21,8 @@ export function showNotices() {
 
   on("executed", async ({ prompt_id, node, output }) => {
     if (!output?.grow_status && !output?.grow_readings) return;
+    // App mode hides the cards, and shows the text of only some runs.
+    if (output.grow_readings && !app.canvas.canvas.offsetWidth) toast("info", output.text.join(" "));
     const fleeting = queued > 1; // the next run takes the card away
     if (!(await receive(prompt_id, node, output)) || fleeting) output.grow_status?.forEach(warn);
   });

@@ -3,7 +3,7 @@
 
 import { api } from "../../scripts/api.js";
 import { app } from "../../scripts/app.js";
-import { allNodes, follow } from "./panel.js";
+import { allNodes, follow, widgetNamed } from "./panel.js";
 import { ask } from "./server.js";
 import { factsOf, filesOf, graphOf, marks, subjectOf, takesFile, unmarkedSavers } from "./subject.js";
 
@@ -64,6 +64,8 @@ function clearSheet(id) {
     const { [preview.id]: _, ...others } = app.nodeOutputs;
     app.nodeOutputs = others;
     preview.images = preview.imgs = undefined;
+    const drawn = widgetNamed(preview, "$$canvas-image-preview"); // on front end 1.32.9 it throws with no picture
+    if (drawn) preview.removeWidget(drawn);
     preview.setDirtyCanvas(true);
   }
 }

@@ -151,6 +151,7 @@ class Editor:
             node.getInputNode(0).connect(node.getInputLink(0).origin_slot, saver, 0);
             app.rootGraph.remove(node);"""
         self.on_node("GROWSaveImage", script)
+        self.settle()
 
     def load(self, workflow, name):
         """Open a workflow in a tab of its own."""

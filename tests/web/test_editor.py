@@ -19,6 +19,7 @@ from tests.web.editor import (
     STRESS,
     busy,
     encoded,
+    marked,
     one_renderer,
 )
 
@@ -85,6 +86,7 @@ def test_the_stress_template_runs_to_a_sheet(editor):
     editor.page.evaluate(script)
     assert editor.run().interrupted
     editor.page.wait_for_function(f"() => !({showing})()")
+    editor.page.evaluate("app.canvas.draw(true, true)")  # which must not throw
 
 
 def test_a_files_name_takes_the_hosts_patterns(editor):
@@ -296,6 +298,24 @@ def test_expert_inputs_are_folded_unless_they_were_changed(editor):
     editor.set("GROWGuidedKSampler", hold=False)
     editor.load(editor.saved(), "changed")
     assert "hold" in editor.on_node("GROWGuidedKSampler", shown)
+
+
+@one_renderer
+def test_app_mode_gives_the_verdict(editor):
+    if not editor.page.evaluate(
+        "app.extensionManager.command.commands.some(({ id }) => id === 'Comfy.ToggleLinear')"
+    ):
+        pytest.skip("This front end has no App mode.")
+    editor.open_template(CHECK)
+    editor.drop("LoadImage", "app.jpg", encoded(marked(editor.own_key(), "42")))
+    command = "(id) => app.extensionManager.command.execute(id)"
+    editor.page.evaluate(command, "Comfy.ToggleLinear")
+    try:
+        expect(editor.page.locator("#graph-canvas")).to_be_hidden()
+        editor.page.evaluate(command, "Comfy.QueuePrompt")
+        expect(editor.page.get_by_text("Mark found: “42”").first).to_be_attached()
+    finally:
+        editor.page.evaluate(command, "Comfy.ToggleLinear")
 
 
 @one_renderer
