@@ -2,6 +2,7 @@ import pytest
 import skimage.data
 from PIL import Image
 
+from benchmarks import hosting
 from benchmarks.__main__ import main
 from benchmarks.hosting import to_host
 from benchmarks.jobs import Job, Results
@@ -49,7 +50,8 @@ def test_generation_is_wired_to_the_loader_and_the_nodes(host, tmp_path, monkeyp
         return host.call("StandInCheckpoint", image=image)
 
     monkeypatch.setattr("comfy.sd.load_checkpoint_guess_config", load_stand_in)
-    monkeypatch.setattr(generation, "host", lambda: host)
+    for module in (generation, hosting):
+        monkeypatch.setattr(module, "host", lambda: host)
     monkeypatch.setattr(generation, "EDITS", ["unedited"])
     row = generation.generated("sampler-strong", checkpoint, "an astronaut", 512)
     assert [checkpoint.samefile(path) for path in loaded] == [True]
