@@ -21,7 +21,7 @@ _LAG = 3  # means of 3×3 samples, two apart, between which shapes are compared
 _LEAST_SHAPES = 0.35
 # With its z-score: much that partly agrees, or less that does closely.
 _LEAST_DETAIL = (0.22, 7.0), (0.6, 5.0)
-_STRIKING = (0.8, 7.0), (0.6, 16.0)  # the similarity, with the z-score
+_STRIKING = (0.94, 7.0), (0.6, 16.0)  # the similarity, with the z-score
 _IN_LINE = 0.85  # a near-duplicate with another shift fits best where the mark does not put it
 
 
