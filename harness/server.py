@@ -19,6 +19,11 @@ from .install import comfyui_dir
 
 # Users do not have grow_core installed, so an absolute import of it must fail here too.
 NOT_INSTALLED = 'raise ImportError("Inside the pack, import grow_core relatively.")\n'
+# Pytest's filters do not reach the server's process.
+STRICT = f"""import warnings
+for category in (DeprecationWarning, PendingDeprecationWarning, FutureWarning):
+    warnings.filterwarnings("error", category=category, module=".*{layout.PACK_NAME}")
+"""
 
 
 @dataclass(frozen=True)
@@ -51,6 +56,7 @@ class Server:
         layout.prepare(self.base)
         (self.base / "shadow").mkdir(exist_ok=True)
         (self.base / "shadow" / "grow_core.py").write_text(NOT_INSTALLED)
+        (self.base / "shadow" / "sitecustomize.py").write_text(STRICT)
 
     def __enter__(self):
         self.start()
