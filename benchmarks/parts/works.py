@@ -6,7 +6,7 @@ import shutil
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
@@ -115,7 +115,8 @@ def _studio(pool: Sequence[Path], count: int) -> Iterator[Mark]:
         mark = _mark_in(building := Path(tempfile.mkdtemp(dir=built.parent)))
         fill_ledger(mark.key, [f"@{index:09}" for index in range(1, 1000)])
         mark.key.record.merge(_filling(pool, mark.word, count))
-        shutil.rmtree(building) if built.exists() else building.rename(built)
+        with suppress(OSError):  # another worker was first
+            building.rename(built)
     with tempfile.TemporaryDirectory() as folder:
         yield _mark_in(shutil.copytree(built, Path(folder, "bench")))
 

@@ -186,7 +186,7 @@ def test_a_long_mark_is_followed_from_few_frames(clip, key):
 
 def test_another_message_is_refused_and_the_same_is_topped_up(clip, key):
     frames = np.concatenate([other(), clip[:10]])
-    with pytest.raises(GrowError, match="another message of this key, “@ada”, from 0:02"):
+    with pytest.raises(GrowError, match="another message of the key 'test', “@ada”, from 0:02"):
         marked(frames, key, "@bob")
     again = marked(clip, key)
     assert (again.astype(float) - clip).std() < 0.5 * (clip.astype(float) - pan()).std()
@@ -195,7 +195,7 @@ def test_another_message_is_refused_and_the_same_is_topped_up(clip, key):
 def test_another_message_in_a_corner_is_refused(clip, key):
     frames = pan(4, astronaut, 1000, 700).copy()
     frames[:, 400:688, 600:984] = clip[:4]
-    with pytest.raises(GrowError, match="another message of this key, “@ada”"):
+    with pytest.raises(GrowError, match="another message of the key 'test', “@ada”"):
         marked(frames, key, "@bob")
 
 
