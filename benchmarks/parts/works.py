@@ -11,6 +11,7 @@ from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 from random import Random
+from typing import Any
 
 import torch
 from PIL import Image, ImageOps
@@ -96,8 +97,8 @@ def _filling(pool: Sequence[Path], word: int, count: int) -> Iterator[Recorded]:
             views.append(
                 replace(view, width=4 * view.width, height=4 * view.height, name=source.name, sketch=b"")
             )
-        shift = {"shift_x": rng.randrange(TILE), "shift_y": rng.randrange(TILE)}
-        yield replace(views[index % RECORDS], id=f"{index:016x}", **shift)
+        across, down = rng.randrange(TILE), rng.randrange(TILE)
+        yield replace(views[index % RECORDS], id=f"{index:016x}", shift_x=across, shift_y=down)
 
 
 def _mark_in(folder: Path) -> Mark:
@@ -174,7 +175,7 @@ def naming(picture: Path, size: str, others: list[Path], pool: list[Path]) -> Ro
         forged = [
             transplant(image, to_image(setting.load(each)), rng.choice([2, 4, 8])) for each in others[-4:]
         ]
-        copies = {
+        copies: dict[str, dict[Any, Image.Image]] = {
             "edits": {name: edit(image, Random(f"{picture.name}/{name}")) for name, edit in EDITS.items()},
             "scenes": {
                 name: staged(each, image, rng, around).image
