@@ -74,19 +74,23 @@ def test_the_stress_template_runs_to_a_sheet(editor):
     assert min(sheet.size) > 1000
     assert editor.keys.load("default").record.count() == 0
 
-    editor.drop("LoadImage", "smaller.jpg", encoded(COFFEE.resize((510, 340))))
-    with busy(editor.server):
-        editor.server.post("/queue", json={"delete": [editor.queue()]})
-    expect(editor.shown(".grow-status").filter(has_text="survived")).to_have_count(0)
-
-    showing = "() => app.rootGraph.findNodesByType('PreviewImage')[0].imgs?.length"
-    editor.page.wait_for_function(showing)
+    # The canvas loads a preview as it draws it. Drawing must not throw once that is taken away, either.
+    preview = "app.rootGraph.findNodesByType('PreviewImage')[0]"
+    showing = f"() => (app.canvas.draw(true, true), {preview}.imgs?.length)"
+    editor.page.wait_for_function(showing, polling=200)
     editor.set("GROWStressTest", suite="all")
     script = "() => app.api.addEventListener('progress', () => app.api.interrupt(null), { once: true })"
     editor.page.evaluate(script)
     assert editor.run().interrupted
-    editor.page.wait_for_function(f"() => !({showing})()")
-    editor.page.evaluate("app.canvas.draw(true, true)")  # which must not throw
+    editor.page.wait_for_function(f"() => !({showing})()", polling=200)
+
+    editor.set("GROWStressTest", suite="light")
+    editor.run()
+    expect(editor.shown(".grow-status").filter(has_text="survived")).to_have_count(1)
+    editor.drop("LoadImage", "smaller.jpg", encoded(COFFEE.resize((510, 340))))
+    with busy(editor.server):
+        editor.server.post("/queue", json={"delete": [editor.queue()]})
+    expect(editor.shown(".grow-status").filter(has_text="survived")).to_have_count(0)
 
 
 def test_a_files_name_takes_the_hosts_patterns(editor):
