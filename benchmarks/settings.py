@@ -30,7 +30,6 @@ class Setting:
 
 SETTINGS = {
     "sd15": Setting("SD, 512²", "sd15", 512, True, 1),
-    "sd15-small": Setting("SD, 256²", "sd15", 256, True, 1),
     "sd15-768": Setting("SD, 768²", "sd15", 768, True, 2),
     "sdxl": Setting("SDXL, 1 MP", "sdxl", 1024, False, 2),
     "taef2": Setting("TAEF2, 512²", "taef2", 512, True, 1),

@@ -27,7 +27,7 @@ from ..tables import MISS, figure, mean, table
 from ..trials import outcome
 
 MAIN = "taef2-1mp"  # the setting that the targets are for
-PICTURES = {MAIN: 12, "sd15": 6, "sd15-768": 2}  # few where a pass takes long on a CPU
+PICTURES = {MAIN: 12, "sd15": 6, "sd15-768": 1}  # few where a pass takes long on a CPU
 WAYS = ("Sampler", "Save Image")
 THUMBNAIL = "150 px thumbnail, JPEG 80"
 # Known reads, with their targets. At shift 3, denoise 0.3 starts from t = 0.56, and 0.4 from 0.67.
@@ -49,7 +49,7 @@ RUNS: dict[str, tuple[dict[str, Any], float | None]] = {
     "Euler, 4 steps": ({"steps": 4}, 18),
     "Euler, CFG 4": ({"cfg": 4.0}, None),
 }
-LOOKS = {MAIN: ("Euler",), "taef2": ("Euler ancestral",), "sd15-small": ("Euler",)}
+LOOKS = {MAIN: ("Euler",), "taef2": ("Euler ancestral",)}
 SEEDS = 24
 OCTAVES = (2, 4, 8, 16, 32, 64)  # the shortest period of each, in pixels
 _CPU = torch.device("cpu")
@@ -60,7 +60,6 @@ def jobs(plan: Plan) -> list[Job]:
     return [
         *(Job(survival, vae=vae, picture=picture) for vae in some for picture in some[vae]),
         *(Job(evidence, vae=MAIN, run=run, picture=picture) for run in RUNS for picture in some[MAIN]),
-        *(Job(evidence, vae="sd15-small", run=run, picture=p) for run in RUNS for p in plan.some(6)),
         *(
             Job(look, vae=vae, run=run, picture=p)
             for vae in LOOKS
@@ -68,7 +67,7 @@ def jobs(plan: Plan) -> list[Job]:
             for p in plan.some(SEEDS)
         ),
         *(Job(every_sampler, vae=vae, picture=plan.pictures[0]) for vae in ("taef2", "sd15")),
-        *(Job(further, vae=MAIN, picture=picture) for picture in plan.some(2, MAIN)),
+        *(Job(further, vae=MAIN, picture=picture) for picture in plan.some(1, MAIN)),
     ]
 
 

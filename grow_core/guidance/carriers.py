@@ -15,7 +15,7 @@ from ..format.pattern import pattern_for
 from ..signal.resample import resample
 
 _PILOT = 0.5  # its weight. That grows a third of it, which the finish need not add, for 5% of the payload
-_FAINTEST = 0.1  # of a coefficient that is steered. One of the payload's is 4/3
+_FAINTEST = 0.6  # of a steered coefficient; the payload's are 4/3. Fainter ones would drain the next octave
 
 
 @dataclass(frozen=True)

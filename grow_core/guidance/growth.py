@@ -28,6 +28,7 @@ from .carriers import Carriers, Direction
 
 HELD = 0.43  # sigma over alpha, down to which `hold` acts. Later noise no longer becomes detail in the band
 _STALE = 0.98  # a step settles the noise that it meets, so the next waits until some of that is replaced
+_DAMPING = 0.35  # of a step on noise that has had one. Whole steps again and again would sharpen the detail
 _PICTURE = (1, 2, 3)  # the dimensions of one picture of a batch
 _LEVELS = 32  # about the levels of luma in a unit of latent
 
@@ -127,8 +128,9 @@ class Guide:
             reached = gradient * self._carriers.within(gradient)
             gradient *= self._carriers.by_tile(gradient.square()) / self._carriers.by_tile(reached)
         due = (sigma.clamp(*self._bounds) == sigma) & (self._turned < _STALE)
+        step = torch.rsub(self._turned, 1, alpha=_DAMPING).mul_(due)
+        self._offset.addcdiv_(gradient.mul_(step).nan_to_num_(0, 0, 0), sigma, value=-1)
         self._turned.masked_fill_(due, 1)
-        self._offset.addcmul_(gradient.nan_to_num_(0, 0, 0), due / sigma, value=-1)
 
     def _fade(self, x: Tensor, alpha: Tensor, sigma: Tensor) -> None:
         """Ancestral and SDE samplers put fresh noise in place of some of the old, corrections and all."""
