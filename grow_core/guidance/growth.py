@@ -28,7 +28,7 @@ from .carriers import Carriers, Direction
 
 HELD = 0.43  # sigma over alpha, down to which `hold` acts. Later noise no longer becomes detail in the band
 _STALE = 0.98  # a step settles the noise that it meets, so the next waits until some of that is replaced
-_DAMPING = 0.35  # of a step on noise that has had one. Whole steps again and again would sharpen the detail
+_DAMPING = 0.4  # of a step on noise that has had one. Whole steps again and again would sharpen the detail
 _PICTURE = (1, 2, 3)  # the dimensions of one picture of a batch
 _LEVELS = 32  # about the levels of luma in a unit of latent
 
@@ -98,20 +98,20 @@ class Guide:
 
     def predict(self, model: Callable[[Tensor], Tensor], x: Tensor, sigma: Tensor) -> Tensor:
         """One guided call of `model`, which goes from x to x0."""
-        sigma, flat = sigma.max(), x.float().flatten(1, -3)
+        sigma, flat = sigma.max(), _still(x)
         alpha = self._alpha(sigma)
         self._fade(flat, alpha, sigma)
         own = self._carriers(flat)
         self._correct(self._with_offset(own, sigma).addcmul_(self._centre, alpha, value=-1), sigma)
         shown = flat.addcmul(self._carriers.adjoint(self._offset), sigma)
         x0 = model(shown.view_as(x).to(x.dtype))
-        self._remember(flat, self._with_offset(own, sigma), x0.float().flatten(1, -3), alpha)
+        self._remember(flat, self._with_offset(own, sigma), _still(x0), alpha)
         return x0
 
     def unfinished(self, latent: Tensor, last_sigma: float) -> Tensor:
         """What to add to a run's result, x over alpha, so that the noise left in it holds the corrections."""
         alpha = self._alpha(sigma := last_sigma * self._one)
-        self._fade(alpha * latent.flatten(1, -3), alpha, sigma)
+        self._fade(alpha * _still(latent), alpha, sigma)
         return (sigma / alpha * self._carriers.adjoint(self._offset)).view_as(latent)
 
     def _alpha(self, sigma: Tensor) -> Tensor:
@@ -128,7 +128,7 @@ class Guide:
             reached = gradient * self._carriers.within(gradient)
             gradient *= self._carriers.by_tile(gradient.square()) / self._carriers.by_tile(reached)
         due = (sigma.clamp(*self._bounds) == sigma) & (self._turned < _STALE)
-        step = torch.rsub(self._turned, 1, alpha=_DAMPING).mul_(due)
+        step = self._one.addcmul(self._turned, self._turned, value=-_DAMPING).mul_(due)
         self._offset.addcdiv_(gradient.mul_(step).nan_to_num_(0, 0, 0), sigma, value=-1)
         self._turned.masked_fill_(due, 1)
 
@@ -152,6 +152,11 @@ class Guide:
         # Turning the noise about the whole x0 would, once detail has formed, push that detail further.
         made = (_dot(predicted, noise) / _dot(noise, noise)).clamp_(min=0)
         self._centre = predicted.addcmul_(noise, made, value=-1)
+
+
+def _still(latent: Tensor) -> Tensor:
+    """(B, C, h, w) in float32. Some families give a still picture a dimension for its one frame."""
+    return (latent[:, :, 0] if latent.ndim == 5 else latent).float()
 
 
 def _dot(first: Tensor, second: Tensor) -> Tensor:

@@ -101,7 +101,7 @@ def test_only_signs_change_at_any_strength(strength):
     torch.testing.assert_close(
         carriers(ours), (carriers(stock).abs() * carriers.signs).where(on, carriers(stock)), atol=1e-3, rtol=0
     )
-    assert 2304 < on.sum() / 2 < 2800  # the payload's carriers, and a few more for the pilot
+    assert on.sum() / 2 == pytest.approx(2304, rel=0.05)  # the pilot adds a few carriers, and cancels a few
     torch.testing.assert_close(ours[:, 0] - ours[:, 1], stock[:, 0] - stock[:, 1], atol=1e-4, rtol=0)
 
 
