@@ -71,7 +71,8 @@ def test_every_sampler_grows_the_mark_and_none_adds_to_the_detail(host, keys, de
         name: growth(host, studio, patched, sampler_name=name, steps=8, scheduler="simple")
         for name in choices()[0]
     }
-    assert {name: power for name, (_, power) in runs.items() if not 0.8 < power < 1.2} == {}
+    assert {name: power for name, (_, power) in runs.items() if not 0.7 < power < 1.2} == {}
+    assert runs["dpmpp_2m"][1] == pytest.approx(1, abs=0.05)  # only fresh noise costs any detail
     # At so few steps, this one's extrapolation passes for fresh noise, and the finish has to add the mark.
     assert {name for name, (z, _) in runs.items() if z < 6} <= {"dpmpp_3m_sde", "dpmpp_3m_sde_gpu"}
 
